@@ -1,0 +1,186 @@
+"""Put regularizers on an existing model without changing its parameters or outputs."""
+
+import difflib
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+from torch.utils.hooks import RemovableHandle
+
+from viewfuse.regularizers.base import Regularizer, ViewRegularizer
+from viewfuse.regularizers.corrreg import CorrReg
+from viewfuse.regularizers.gather import gather_rows
+from viewfuse.regularizers.minmax import MinMax
+from viewfuse.regularizers.recorder import Pass, Recorder, is_recomputing
+from viewfuse.regularizers.split import LAYER_TYPES, Split
+from viewfuse.regularizers.taps import FeatureTap, SplitTap, splittable
+
+Targets = Mapping[str, Regularizer | Sequence[Regularizer]]
+TINY_BATCH = 8
+NEVER_RAN = (
+    "{name} has not run with gradients, so it has no penalty. Likely causes: the forward pass ran "
+    "under no_grad, skipped this layer or used only its weights; the model was compiled and "
+    "called before attach; the layer is inside checkpoint(use_reentrant=True), which should be "
+    "use_reentrant=False; or a copy of the model ran."
+)
+
+
+def attach(
+    model: nn.Module,
+    targets: Targets | None = None,
+    *,
+    global_batch: bool = False,
+    advise: bool = True,
+) -> "Attachment":
+    """Regularize the named layers of `model`. Add the result's `penalty(labels)` to the loss.
+
+    `targets` maps names from `model.named_modules()` to a regularizer or a list of them. Without
+    it, CorrReg goes on the last linear or convolutional layer and Min-Max on that layer's input.
+    Under DistributedDataParallel, `global_batch` takes statistics over all processes' samples.
+    `advise` warns, once, of a tiny batch or a term that trains nothing.
+    """
+    if targets is None:
+        layers = [name for name, layer in model.named_modules() if isinstance(layer, LAYER_TYPES)]
+        if not layers:
+            raise ValueError("the model has no linear or convolutional layer; name a module")
+        targets = {layers[-1]: [CorrReg(), MinMax(on="input")]}
+    return Attachment(model, targets, global_batch, advise)
+
+
+def _find(model: nn.Module, name: str) -> nn.Module:
+    modules = dict(model.named_modules(remove_duplicate=False))
+    if name not in modules:
+        names = [known for known in modules if known]
+        nearest = [known for known in names if known.endswith(f".{name}")][:5]
+        nearest = nearest or difflib.get_close_matches(str(name), names, n=5, cutoff=0)
+        raise ValueError(f"the model has no layer {name!r}; nearest: {', '.join(nearest)}")
+    return modules[name]
+
+
+class Attachment:
+    """The regularizers on one model.
+
+    After each `penalty`, `values` holds every term under a key such as `"fc/CorrReg"`, and `stats`
+    holds figures such as `"fc/CorrReg/correlation"`. Both are detached tensors.
+    """
+
+    def __init__(
+        self, model: nn.Module, targets: Targets, global_batch: bool, advise: bool
+    ) -> None:
+        self.global_batch = global_batch
+        self.values: dict[str, Tensor] = {}
+        self.stats: dict[str, Tensor] = {}
+        self._pass = Pass()
+        self._terms: dict[str, tuple[str, Regularizer, Recorder]] = {}
+        self._taps: list[SplitTap | FeatureTap | RemovableHandle] = []
+        self._advised, self._removed = not advise, False
+        try:
+            self._taps.append(model.register_forward_pre_hook(self._begin))
+            for name, chosen in targets.items():
+                self._add(model, name, list(chosen) if isinstance(chosen, Sequence) else [chosen])
+            self._taps.append(model.register_forward_hook(self._end, always_call=True))
+        except Exception:
+            self.remove()
+            raise
+
+    def _add(self, model: nn.Module, name: str, regularizers: list[Regularizer]) -> None:
+        module = _find(model, name)
+        recorders: dict[object, Recorder] = {}
+        for regularizer in regularizers:
+            if not isinstance(regularizer, Regularizer):
+                raise TypeError(
+                    f"{name!r} needs a regularizer such as CorrReg(); got {regularizer}"
+                )
+            source = (
+                (regularizer.views, regularizer.partitions)
+                if isinstance(regularizer, ViewRegularizer)
+                else getattr(regularizer, "on", "output")
+            )
+            if source not in recorders:
+                recorders[source] = Recorder(self._pass)
+                try:
+                    self._taps.append(_tap(model, name, module, source, recorders[source]))
+                except ValueError as reason:
+                    kind = type(regularizer).__name__
+                    raise ValueError(f"cannot attach {kind} to {name!r}: {reason}") from None
+            key = f"{name}/{type(regularizer).__name__}"
+            while key in self._terms:
+                key += "+"
+            self._terms[key] = (name, regularizer, recorders[source])
+
+    def _begin(self, *_: object) -> None:
+        if torch.is_grad_enabled() and not is_recomputing():
+            self._pass.running = True
+            for _name, _regularizer, recorder in self._terms.values():
+                recorder.clear()
+
+    def _end(self, *_: object) -> None:
+        if torch.is_grad_enabled():
+            self._pass.running = False
+
+    def penalty(self, labels: Tensor | None = None) -> Tensor:
+        """The sum of the terms for the latest pass with gradients; zero when gradients are off."""
+        if self._removed:
+            raise RuntimeError("these regularizers were removed; call attach again")
+        if not torch.is_grad_enabled() or not self._terms:
+            return torch.zeros((), device=getattr(labels, "device", None))
+        if self.global_batch and labels is not None:
+            labels = gather_rows(labels)
+        values = [self._evaluate(key, labels) for key in self._terms]
+        self._advised = True
+        return sum(values[1:], values[0])
+
+    def _evaluate(self, key: str, labels: Tensor | None) -> Tensor:
+        name, regularizer, recorder = self._terms[key]
+        tensors = recorder.read()
+        if not tensors:
+            raise RuntimeError(NEVER_RAN.format(name=f"layer {name!r}"))
+        batch_axis = int(isinstance(regularizer, ViewRegularizer))
+        if self.global_batch:
+            tensors = [gather_rows(tensor, batch_axis) for tensor in tensors]
+        terms = [regularizer.term(tensor, labels) for tensor in tensors]
+        value = terms[0].value if len(terms) == 1 else torch.stack([t.value for t in terms]).mean()
+        if not torch.compiler.is_compiling() and not self._advised:
+            _advise(key, tensors[0].shape[batch_axis], value.requires_grad)
+        self.values[key] = value.detach()
+        for stat, figure in terms[-1].stats.items():
+            self.stats[f"{key}/{stat}"] = figure.detach()
+        return value
+
+    def remove(self) -> None:
+        """Leave the model as it was before `attach`."""
+        for tap in self._taps:
+            tap.remove()
+        self._taps, self._terms, self._removed = [], {}, True
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.remove()
+
+    def __repr__(self) -> str:
+        lines = [f"  {name!r}: {regularizer!r},\n" for name, regularizer, _ in self._terms.values()]
+        return f"Attachment(\n{''.join(lines)})"
+
+
+def _tap(
+    model: nn.Module, name: str, module: nn.Module, source: Any, recorder: Recorder
+) -> SplitTap | FeatureTap:
+    if isinstance(source, str):
+        return FeatureTap(module, source, recorder)
+    layer = splittable(module, model.get_submodule(name.rpartition(".")[0]) if name else None)
+    return SplitTap(layer, Split(layer, *source), recorder)
+
+
+def _advise(key: str, rows: int, has_gradient: bool) -> None:
+    if rows < TINY_BATCH:
+        warnings.warn(
+            f"{key} sees only {rows} samples at a time. Its statistics are per forward pass, and "
+            "gradient accumulation does not widen them.",
+            stacklevel=5,
+        )
+    if not has_gradient:
+        warnings.warn(f"{key} trains nothing: everything before it is frozen.", stacklevel=5)

@@ -1,0 +1,123 @@
+import subprocess
+import sys
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+
+import viewfuse as vf
+
+
+class Doubled(nn.Linear):
+    def forward(self, x):
+        return 2 * super().forward(x)
+
+
+def test_the_default_choice_is_the_last_layer():
+    model = nn.Sequential(nn.Linear(4, 6), nn.ReLU(), nn.Linear(6, 3), nn.Softmax(1))
+    regs = vf.attach(model)
+    assert "'2': CorrReg(" in repr(regs) and "on='input'" in repr(regs)
+    model(torch.randn(12, 4))
+    total = regs.penalty(torch.arange(12) % 3)
+    assert list(regs.values) == ["2/CorrReg", "2/MinMax"]
+    assert total == sum(regs.values.values())
+    assert regs.stats["2/MinMax/intrinsic_pairs"] == 36
+
+
+def test_a_wrong_name_lists_the_nearest():
+    model = nn.ModuleDict({"fusion": nn.Linear(4, 4), "head": nn.Linear(4, 2)})
+    with pytest.raises(ValueError, match="nearest: fusion"):
+        vf.attach(model, {"fusoin": vf.CorrReg()})
+
+
+@pytest.mark.parametrize(
+    ("layer", "name", "reason"),
+    [
+        (nn.ReLU(), "1", "only Linear"),
+        (nn.ConvTranspose2d(4, 4, 3), "1", "only Linear"),
+        (nn.Conv2d(4, 4, 3, groups=2), "1", "grouped"),
+        (nn.Linear(1, 4), "1", "single input"),
+        (nn.LazyLinear(4), "1", "lazy"),
+        (Doubled(4, 4), "1", "own forward"),
+        (vf.CorrRegLinear(4, 4), "1", "own forward"),
+        (nn.MultiheadAttention(4, 2), "1.out_proj", "without ever calling"),
+    ],
+)
+def test_what_cannot_be_split_is_refused_and_leaves_no_trace(layer, name, reason):
+    model = nn.Sequential(nn.Linear(4, 4), layer)
+    with pytest.raises(ValueError, match=reason):
+        vf.attach(model, {"0": vf.CorrReg(), name: vf.CorrReg()})
+    assert "forward" not in vars(model[0]) and not model._forward_pre_hooks
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: vf.CorrReg(lam=-1),
+        lambda: vf.CorrReg(lam=1, strength=2),
+        lambda: vf.CorrReg(views=(4,)),
+        lambda: vf.CorrReg(views=(2, 2), partitions=2),
+        lambda: vf.MinMax(k1=0),
+        lambda: vf.MinMax(sigma2=0),
+        lambda: vf.MinMax(on="both"),
+        lambda: vf.attach(nn.Linear(4, 4), {"": vf.CorrReg(views=(2, 3))}),
+        lambda: vf.min_max(torch.randn(6, 2), torch.zeros(3)),
+        lambda: vf.min_max(torch.randn(6, 2), torch.eye(6)),
+        lambda: vf.neuron_correlation(torch.randn(6, 2), torch.randn(6, 3)),
+    ],
+)
+def test_bad_arguments(build):
+    with pytest.raises(ValueError):
+        build()
+
+
+def test_weight_norm_and_second_derivatives_survive_the_split():
+    layer = nn.utils.parametrizations.weight_norm(nn.Linear(6, 3))
+    x = torch.randn(9, 6, requires_grad=True)
+
+    def gradient_penalty():
+        (slope,) = torch.autograd.grad(layer(x).tanh().sum(), x, create_graph=True)
+        return torch.autograd.grad(slope.square().sum(), list(layer.parameters()))
+
+    expected = gradient_penalty()
+    vf.attach(layer, {"": vf.CorrReg()})
+    torch.testing.assert_close(gradient_penalty(), expected)
+
+
+def test_tiny_batches_and_frozen_inputs_warn_once(recwarn):
+    layer = nn.Linear(4, 2)
+    regs = vf.attach(layer, {"": vf.MinMax(on="input")})
+    for _ in range(2):
+        layer(torch.randn(4, 4))
+        regs.penalty(torch.arange(4) % 2)
+    assert ["only 4 samples" in str(w.message) for w in recwarn] == [True, False]
+    assert "frozen" in str(recwarn[1].message)
+
+
+def test_the_regularizers_import_only_torch():
+    heavy = "{'sklearn', 'pandas', 'timm', 'scipy', 'pydantic'}"
+    code = f"import sys, viewfuse; viewfuse.attach; assert not {heavy} & set(sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@given(st.lists(st.integers(0, 9), min_size=1, max_size=200), st.integers(6, 40), st.integers(1, 3))
+def test_the_sampler_covers_the_data(labels, batch_size, world):
+    epochs = [
+        list(vf.BalancedBatchSampler(labels, batch_size, rank=rank, world_size=world))
+        for rank in range(world)
+    ]
+    seen = [i for epoch in epochs for batch in epoch for i in batch]
+    assert len({len(epoch) for epoch in epochs}) == 1
+    assert sorted(seen if world == 1 else set(seen)) == list(range(len(labels)))
+
+
+def test_the_sampler_gives_classmates_and_reshuffles():
+    labels = torch.arange(3000) % 100
+    sampler = vf.BalancedBatchSampler(labels, 96)
+    first = list(sampler)
+    assert all(labels[batch].unique(return_counts=True)[1].min() >= 6 for batch in first)
+    assert list(sampler) != first
+    sampler.set_epoch(0)
+    assert list(sampler) == first
