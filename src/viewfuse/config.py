@@ -1,0 +1,157 @@
+"""Every setting, as a TOML file gives it. `None` means that viewfuse chooses."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from viewfuse.errors import InputError, reading
+
+Count = Annotated[int, Field(ge=1)]
+Positive = Annotated[float, Field(gt=0)]
+Weight = Annotated[float, Field(ge=0)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+Side = Annotated[int, Field(ge=8, le=2048)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    def updated(self, changes: Mapping[str, Any]) -> Self:
+        """A copy with some settings replaced. Keys may be nested or dotted."""
+        values = self.model_dump()
+        for key, value in flatten(changes).items():
+            *parents, leaf = key.split("\0")
+            table = values
+            for parent in parents:
+                if not isinstance(table.get(parent), dict):
+                    table[parent] = {}
+                table = table[parent]
+            table[leaf] = value
+        try:
+            return self.model_validate(values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            unknown = first["type"] == "extra_forbidden"
+            problem = "there is no such setting" if unknown else first["msg"].lower()
+            raise InputError(f"setting {'.'.join(map(str, first['loc']))}: {problem}") from None
+
+
+def flatten(values: Mapping[str, Any], joint: str = "\0") -> dict[str, Any]:
+    """Nested tables as one. Only top-level keys split at dots, since view names may hold some."""
+
+    def leaves(path: list[str], value: Any) -> list[tuple[str, Any]]:
+        if isinstance(value, Mapping) and value:
+            return [leaf for key in value for leaf in leaves([*path, key], value[key])]
+        return [(joint.join(path), value)]
+
+    return dict(leaf for key, value in values.items() for leaf in leaves(key.split("."), value))
+
+
+class DataOptions(Section):
+    label: str | None = None
+    id: str | None = None
+    group: str | None = None
+    split: str | None = None
+    ignore: list[str] = []
+    views: dict[str, list[str]] = {}
+    kinds: dict[str, str] = {}
+    only: list[str] = []
+    separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str = "utf-8-sig"
+    header: bool | None = None
+    samples_in: Literal["rows", "columns"] | None = None
+    trial: Count = 1
+    skip_unreadable: bool = False
+    test_share: Share = 0.2
+    validation_share: Share | None = None
+    max_samples: Count | None = None
+    memory_gb: Weight = 2.0
+
+
+class ImageOptions(Section):
+    size: Side | None = None
+    crop: Side | None = None
+    resize: Literal["stretch", "cover"] = "stretch"
+    augment: Literal["none", "shift", "affine"] | None = None
+    flip: bool | None = None
+    preprocess: Literal["none", "mean", "zca", "lcn"] = "none"
+    backbone_size: Side | None = None
+
+
+class DepthOptions(Section):
+    encoding: Literal["plain", "sunrgbd"] = "plain"
+    metres_per_unit: Positive | None = None
+    intrinsics: tuple[Positive, Positive, float, float] | None = None
+    relief: bool = True
+
+
+class MeshOptions(Section):
+    views: Annotated[int, Field(ge=1, le=360)] = 12
+    up: Literal["x", "y", "z"] | None = None
+
+
+class ModelOptions(Section):
+    name: str = "auto"
+    backbones: dict[str, str] = {}
+    pretrained: bool = True
+    weights: str | None = None
+    finetune: bool | None = None
+    width: Annotated[int, Field(ge=2, le=16384)] = 256
+    dropout: Share | None = None
+    block_dropout: Share = 0.0
+    pooling: Literal["ring", "max"] = "ring"
+    view_heads: bool = True
+
+
+class TrainOptions(Section):
+    epochs: Count | None = None
+    steps: Count | None = None
+    batch_size: Annotated[int, Field(ge=2)] | None = None
+    optimizer: Literal["adamw", "sgd"] = "adamw"
+    learning_rate: Positive | None = None
+    rate_factors: dict[str, Weight] | None = None
+    milestones: list[Share] | None = None
+    weight_decay: Weight = 0.05
+    label_smoothing: Share = 0.05
+    class_balance: Annotated[float, Field(ge=0, le=1)] = 0.5
+    view_dropout: Share = 0.15
+    damage: Share = 0.2
+    refit: bool | None = None
+    precision: Literal["float32", "bfloat16"] | None = None
+    checkpoint_seconds: Weight = 10.0
+
+
+class RegularizerOptions(Section):
+    layer: str | None = None
+    lam: Weight | None = None
+    strength: Weight = 1.0
+    partitions: Count | None = None
+    k1: Count | None = None
+    k2: Count | None = None
+    sigma2: Positive | None = None
+
+
+class Config(Section):
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    budget: Positive | None = None
+    folds: Annotated[int, Field(ge=2)] | None = None
+    data: DataOptions = DataOptions()
+    images: ImageOptions = ImageOptions()
+    depth: DepthOptions = DepthOptions()
+    mesh: MeshOptions = MeshOptions()
+    model: ModelOptions = ModelOptions()
+    train: TrainOptions = TrainOptions()
+    regularizers: dict[str, RegularizerOptions] | None = None
+
+
+def read_config(path: Path) -> Config:
+    with reading(path, "TOML settings", "Check the path and the file's syntax."):
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    try:
+        return Config().updated(values)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None

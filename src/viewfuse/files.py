@@ -1,0 +1,36 @@
+"""List a folder's files as users mean them."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+CONTACT_SHEET = "viewfuse-contact-sheet.png"
+_JUNK = re.compile(
+    r"\..*|~\$.*|__macosx|__pycache__|@eadir|thumbs\.db|desktop\.ini|" + CONTACT_SHEET,
+    re.IGNORECASE,
+)
+
+
+def natural(text: object) -> list[Any]:
+    """A sort key under which 2 comes before 10."""
+    parts = re.split(r"([0-9]+)", str(text).casefold())
+    return [[int(part) if i % 2 else part for i, part in enumerate(parts)], str(text)]
+
+
+def list_files(root: Path) -> list[Path]:
+    """Every file below `root` in natural order, less those that systems leave behind."""
+    found, visited = [], set()
+    for folder, folders, names in os.walk(root, followlinks=True):
+        if (real := os.path.realpath(folder)) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted((name for name in folders if not _JUNK.fullmatch(name)), key=natural)
+        found += [Path(folder, n) for n in sorted(names, key=natural) if not _JUNK.fullmatch(n)]
+    return found
+
+
+def with_suffix(files: Sequence[Path], suffixes: set[str]) -> list[Path]:
+    return [path for path in files if path.suffix.lower() in suffixes]

@@ -1,0 +1,1 @@
+"""Encoders, fusion networks and the papers' networks. Nothing here knows of files."""

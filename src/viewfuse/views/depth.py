@@ -1,0 +1,118 @@
+"""Depth maps, encoded as surface normals and relief."""
+
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+from torch import Tensor
+
+from viewfuse.config import Config
+from viewfuse.errors import InputError
+from viewfuse.views.augment import Warp
+from viewfuse.views.column import Column, DepthFile, Intrinsics
+from viewfuse.views.imagefile import longer_side, open_image, resized
+from viewfuse.views.pictures import Bytes, Pictures
+
+Floats = NDArray[np.float32]
+LARGEST_WORKING_SIDE = 1024
+
+
+def read_depth(item: Path | DepthFile | NDArray[Any], encoding: str = "plain") -> Floats:
+    """Depth in the file's own unit, with zero wherever there is no reading."""
+    if isinstance(item, DepthFile):
+        item, encoding = item.path, item.encoding or encoding
+    if isinstance(item, np.ndarray):
+        values = item
+    else:
+        with open_image(item) as image:
+            upright = ImageOps.exif_transpose(image)
+            values = np.asarray(upright.convert("RGB") if upright.mode == "P" else upright)
+    if values.ndim == 3:
+        if values.shape[2] > 2 and (values[..., 0] != values[..., 1]).any():
+            raise InputError(
+                f"{item if isinstance(item, Path) else 'an array'}: is coloured, so it holds no "
+                "distances. Give raw depth, or set its view's kind to image in [data.kinds]."
+            )
+        values = values[..., 0]
+    if encoding == "sunrgbd":
+        stored = values.astype(np.uint16)
+        values = (stored >> 3) | (stored << 13)
+    return np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0).clip(min=0)
+
+
+def fill_holes(depth: Floats) -> Floats:
+    """Give each hole its nearest reading. Blending holes in would invent surfaces."""
+    from scipy.ndimage import distance_transform_edt
+
+    holes = depth == 0
+    if not holes.any() or holes.all():
+        return depth
+    return depth[tuple(distance_transform_edt(holes, return_distances=False, return_indices=True))]
+
+
+def surface_normals(depth: Floats, intrinsics: Intrinsics | None = None) -> Floats:
+    """(height, width, 3) unit normals facing the camera: x right, y down, z towards it.
+
+    `intrinsics` is (fx, fy, cx, cy) in 0-based pixels. Unknown, the view is taken to span 53
+    degrees. The result does not depend on the unit of depth.
+    """
+    height, width = depth.shape
+    fx, fy, cx, cy = intrinsics or (max(depth.shape),) * 2 + ((width - 1) / 2, (height - 1) / 2)
+    # Inverse depth is linear in the pixel position on a plane, so differences are exact there.
+    inverse = np.median(depth) / depth.astype(np.float64)
+    down, across = (
+        np.gradient(inverse, axis=axis) if side > 1 else 0 * inverse
+        for axis, side in enumerate(depth.shape)
+    )
+    forward = inverse - (np.arange(width) - cx) * across - (np.arange(height)[:, None] - cy) * down
+    normals = np.stack([-fx * across, -fy * down, forward])
+    return np.moveaxis(normals / np.sqrt((normals**2).sum(0)), 0, 2).astype(np.float32)
+
+
+def relief(depth: Floats) -> Floats:
+    """Depth relative to the picture's middle, from -1 to 1, finest near that distance."""
+    top, left = depth.shape[0] // 4, depth.shape[1] // 4
+    middle = np.median(depth[top : depth.shape[0] - top, left : depth.shape[1] - left])
+    return (np.arcsinh(np.log(depth / middle) / 0.02) / 4).clip(-1, 1)
+
+
+class Depth(Pictures):
+    kind: ClassVar[str] = "depth"
+    encoding: str = "plain"
+    intrinsics: Intrinsics | None = None
+
+    @classmethod
+    def _own_settings(cls, column: Column, config: Config) -> dict[str, Any]:
+        depth = config.depth
+        channels = 4 if depth.relief else 3
+        return {"channels": channels, "encoding": depth.encoding, "intrinsics": depth.intrinsics}
+
+    @classmethod
+    def native_size(cls, item: Any) -> int:
+        return longer_side(item.path if isinstance(item, DepthFile) else item)
+
+    def decode(self, item: Any) -> Bytes:
+        depth = read_depth(item, self.encoding)
+        intrinsics = self.intrinsics or getattr(item, "intrinsics", None)
+        if (step := -(-max(depth.shape) // LARGEST_WORKING_SIDE)) > 1:
+            depth = depth[::step, ::step]  # picking pixels blends no hole into a reading
+            intrinsics = intrinsics and tuple(value / step for value in intrinsics)  # type: ignore[assignment]
+        if not depth.any():
+            return np.zeros(self._shape(), np.uint8)
+        depth = fill_holes(depth)
+        planes = [*np.moveaxis(surface_normals(depth, intrinsics), 2, 0), relief(depth)]
+        small = [
+            resized(Image.fromarray(p), self.size, self.resize) for p in planes[: self.channels]
+        ]
+        return ((np.stack(small, 2) + 1) * 127.5).round().clip(0, 255).astype(np.uint8)
+
+    def _reorient(self, moved: Tensor, warp: Warp, turning: bool) -> Tensor:
+        """Normals turn and mirror with the picture."""
+        sideways = torch.einsum("nji,njhw->nihw", warp.rotation(turning), moved[:, :2])
+        return torch.cat([sideways, moved[:, 2:]], 1)
+
+    def _relight(self, batch: Tensor) -> Tensor:
+        return batch
