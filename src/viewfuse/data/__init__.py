@@ -1,0 +1,1 @@
+"""One dataset type, and a reader for each source. `sources.read` picks the reader."""
