@@ -1,0 +1,1 @@
+"""Plain results in, pictures and self-contained pages out."""

@@ -1,0 +1,103 @@
+"""The geometry of the pages' charts. The templates draw it as SVG, which keeps text as text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+WIDTH, HEIGHT, LEFT, BOTTOM = 440, 220, 46, 30
+PALETTE = [
+    "#0072b2",
+    "#d55e00",
+    "#009e73",
+    "#cc79a7",
+    "#e69f00",
+    "#56b4e9",
+    "#6a3d9a",
+    "#8c564b",
+    "#999933",
+    "#444444",
+]
+MOST_CONFUSION_CLASSES = 30
+
+
+def colour(index: int) -> str:
+    return (
+        PALETTE[index]
+        if index < len(PALETTE)
+        else f"hsl({index * 137.5 % 360:.0f} 60% {35 + index % 3 * 13}%)"
+    )
+
+
+def _ticks(low: float, high: float) -> Any:
+    span = (high - low) or abs(high) or 1.0
+    power = 10 ** np.floor(np.log10(span / 4))
+    step = next(power * m for m in (1, 2, 2.5, 5, 10) if span / (power * m) <= 5)
+    first = np.floor(low / step)
+    return np.arange(first, max(np.ceil(high / step), first + 1) + 1) * step
+
+
+def line_chart(series: dict[str, Sequence[tuple[float, float]]], x_title: str) -> dict[str, Any]:
+    series = {name: points for name, points in series.items() if len(points)}
+    if not series:
+        return {}
+    everything = np.array([point for points in series.values() for point in points], dtype=float)
+    xs, ys = (_ticks(axis.min(), axis.max()) for axis in everything.T)
+
+    def place(x: float, y: float) -> tuple[float, float]:
+        across, up = (x - xs[0]) / (xs[-1] - xs[0]), (y - ys[0]) / (ys[-1] - ys[0])
+        return round(LEFT + across * (WIDTH - LEFT - 14), 1), round(
+            8 + (1 - up) * (HEIGHT - BOTTOM - 12), 1
+        )
+
+    return {
+        "x_title": x_title,
+        "x_ticks": [(place(x, ys[0])[0], f"{x:g}") for x in xs],
+        "y_ticks": [(place(xs[0], y)[1], f"{y:g}") for y in ys],
+        "lines": [
+            {"name": name, "colour": colour(i), "points": [place(*point) for point in points]}
+            for i, (name, points) in enumerate(series.items())
+        ],
+    }
+
+
+def feature_map(features: Any, labels: Any, classes: Sequence[str]) -> dict[str, Any]:
+    """A t-SNE map, with each class named at its median point."""
+    features, labels = np.asarray(features, np.float32), np.asarray(labels)
+    if len(features) < 8 or not np.ptp(features, axis=0).any():
+        return {}
+    from sklearn.manifold import TSNE
+
+    tsne = TSNE(perplexity=min(30, len(features) / 4), max_iter=400, random_state=0, init="random")
+    points = tsne.fit_transform(features)
+    points = (
+        (20 + 400 * (points - points.min(0)) / np.ptp(points, axis=0).clip(1e-9))
+        .astype(float)
+        .round(1)
+    )
+    seen = np.unique(labels)
+    return {
+        "dots": [
+            (x, y, colour(label), classes[label])
+            for (x, y), label in zip(points, labels, strict=True)
+        ],
+        "names": [
+            (*np.median(points[labels == c], 0), classes[c]) for c in seen if len(seen) <= 30
+        ],
+    }
+
+
+def confusion(targets: Any, answers: Any, classes: Sequence[str]) -> dict[str, Any]:
+    """The matrix, or with many classes its rows and columns for those most confused."""
+    wrong = targets != answers
+    trouble = np.bincount(np.r_[targets[wrong], answers[wrong]], minlength=len(classes))
+    shown = np.sort(np.argsort(-trouble, kind="stable")[:MOST_CONFUSION_CLASSES])
+    rows = []
+    for own in shown:
+        counts = np.bincount(answers[targets == own], minlength=len(classes))
+        rows.append([(int(counts[c]), counts[c] / max(counts.sum(), 1)) for c in shown])
+    return {
+        "names": [classes[c] for c in shown],
+        "rows": rows,
+        "partial": len(shown) < len(classes),
+    }

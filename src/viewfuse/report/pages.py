@@ -1,0 +1,60 @@
+"""A run's and a study's report, each one HTML file with no script and no outside reference."""
+
+from typing import Any
+
+import jinja2
+
+from viewfuse.report import charts
+
+
+def _render(template: str, **values: Any) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("viewfuse.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["percent"] = lambda share: f"{100 * share:.1f}"
+    return environment.get_template(template).render(**values)
+
+
+def _curve_charts(curves: dict[str, list[dict[str, float]]]) -> dict[str, Any]:
+    def chart(key: str, factor: float) -> dict[str, Any]:
+        series = {
+            name: [(point["epoch"], factor * point[key]) for point in points if key in point]
+            for name, points in curves.items()
+        }
+        return charts.line_chart(dict(series), "epoch")
+
+    return {
+        "Training loss": chart("loss", 1),
+        "Validation accuracy, %": chart("validation_accuracy", 100),
+    }
+
+
+def run_page(run: dict[str, Any]) -> str:
+    classes = run["classes"]
+    return _render(
+        "run.html",
+        run=run,
+        metrics=run["metrics"],
+        curves=_curve_charts(run["metrics"]["curves"]),
+        confusion=charts.confusion(run["targets"], run["answers"], classes),
+        map=charts.feature_map(**run["map"], classes=classes) if run["map"] else {},
+    )
+
+
+def study_page(study: dict[str, Any], table: list[list[str]]) -> str:
+    details = [
+        {
+            "name": arm["name"],
+            "curves": _curve_charts({arm["name"]: arm["curve"]}),
+            "map": charts.feature_map(**arm["map"], classes=study["classes"])
+            if arm.get("map")
+            else {},
+        }
+        for arm in study["arms"]
+        if arm.get("curve")
+    ]
+    return _render("study.html", study=study, table=table, details=details)

@@ -1,0 +1,89 @@
+"""Look into a trained model on held-out samples: robustness, agreement and mistakes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from viewfuse.data.dataset import Dataset
+from viewfuse.data.splits import thin
+from viewfuse.report.pictures import thumbnail
+from viewfuse.training.feed import Feed
+from viewfuse.training.inference import Damage, infer
+from viewfuse.training.model import Model
+from viewfuse.training.runtime import Runtime
+from viewfuse.views.column import Rows
+from viewfuse.views.pictures import Pictures
+
+MOST_ROWS = 2000
+MOST_NUMBERS = 30_000_000
+MAP_POINTS = 600
+MISTAKES = 12
+
+
+def affordable_rows(dataset: Dataset, model: Model, rows: Rows) -> Rows:
+    """A stratified sample of the rows, small enough to classify many times over."""
+    most = MOST_NUMBERS // sum(view.sample_cost for view in model.views)
+    return thin(dataset, rows, min(max(most, 60), MOST_ROWS), 0)
+
+
+def robustness(
+    model: Model, feeds: Sequence[Feed], rows: Rows, targets: Tensor, runtime: Runtime
+) -> dict[str, dict[str, float]]:
+    """Accuracy by kind of damage and by the view that suffers it."""
+    table: dict[str, dict[str, float]] = {}
+    for view in model.views:
+        for kind in ("missing",) * (len(feeds) > 1) + view.damages:
+            logits = infer(model, feeds, rows, runtime, Damage(kind, (view.name,))).logits
+            right = logits.argmax(1) == targets
+            table.setdefault(kind, {})[view.name] = right.double().mean().item()
+    return table
+
+
+def diagnose(
+    dataset: Dataset, model: Model, feeds: Sequence[Feed], rows: Rows, runtime: Runtime
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Figures for metrics.json, and the samples' features for a map."""
+    rows = affordable_rows(dataset, model, rows)
+    targets = torch.from_numpy(dataset.targets(model.classes)[rows])
+    if runtime.bfloat16:
+        feeds = [feed.in_bfloat16() for feed in feeds]
+    answers = infer(model, feeds, rows, runtime, explain=True)
+    alone, names = answers.view_logits.argmax(2), [view.name for view in model.views]
+    figures = {
+        "samples": len(rows),
+        "clean": (answers.logits.argmax(1) == targets).double().mean().item(),
+        "damaged": robustness(model, feeds, rows, targets, runtime),
+        "alone": dict(
+            zip(names, (alone == targets[:, None]).double().mean(0).tolist(), strict=True)
+        ),
+        "contribution": dict(zip(names, answers.shares.mean(0).tolist(), strict=True)),
+        "agreement": (alone[:, :, None] == alone[:, None]).double().mean(0).tolist(),
+    }
+    shown = np.random.default_rng(0).permutation(len(rows))[:MAP_POINTS]
+    return figures, {"features": answers.features[shown].numpy(), "labels": targets[shown].numpy()}
+
+
+def confident_mistakes(
+    dataset: Dataset, model: Model, feeds: Sequence[Feed], rows: Rows, logits: Tensor
+) -> list[dict[str, Any]]:
+    confidence, answers = logits.softmax(1).max(1)
+    targets = dataset.targets(model.classes)[rows]
+    wrong = np.flatnonzero(answers.numpy() != targets)
+    names = dataset.names
+    return [
+        {
+            "id": names[rows[place]],
+            "label": model.classes[targets[place]],
+            "answer": model.classes[int(answers[place])],
+            "confidence": confidence[place].item(),
+            "pictures": [
+                thumbnail(feed.store(rows[place : place + 1])[0].numpy())
+                for feed in feeds
+                if isinstance(feed.view, Pictures)
+            ],
+        }
+        for place in wrong[np.argsort(-confidence.numpy()[wrong], kind="stable")[:MISTAKES]]
+    ]

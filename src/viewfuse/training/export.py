@@ -1,0 +1,57 @@
+"""Write a run as one ONNX file."""
+
+import json
+import logging
+import re
+import warnings
+from importlib.util import find_spec
+from pathlib import Path
+
+import torch
+
+from viewfuse import storage
+from viewfuse.errors import InputError
+from viewfuse.training.run import Run
+from viewfuse.views.ring import Ring
+
+
+def export_onnx(run: Run, path: Path) -> list[str]:
+    """One input per view, in its stored form; outputs `probabilities` and `features`.
+
+    Returns the inputs' names.
+    """
+    if not (find_spec("onnx") and find_spec("onnxscript")):
+        raise InputError("export needs the onnx extra: pip install onnx onnxscript")
+    model = run.model.cpu().eval()
+    names = [re.sub(r"^(features|probabilities)$", r"\1_in", view.name) for view in model.views]
+    free = torch.export.Dim.DYNAMIC
+    shapes = tuple(
+        {0: free, 1: free} if isinstance(v, Ring) and v.slots > 1 else {0: free}
+        for v in model.views
+    )
+    log = logging.getLogger("torch.onnx")
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"), torch.no_grad():
+            program = torch.onnx.export(
+                model,
+                tuple(view.example() for view in model.views),
+                input_names=names,
+                output_names=["probabilities", "features"],
+                dynamic_shapes=(shapes,),
+                dynamo=True,
+                verbose=False,
+            )
+    finally:
+        log.setLevel(level)
+    assert program is not None
+    for node in program.model.graph:
+        node.metadata_props.clear()  # they hold stack traces, with this machine's paths
+    views = [
+        {"kind": v.kind, "input": n, **v.model_dump()}
+        for v, n in zip(model.views, names, strict=True)
+    ]
+    program.model.metadata_props.update(classes=json.dumps(model.classes), views=json.dumps(views))
+    storage.write(path, program.model_proto.SerializeToString())
+    return names

@@ -1,0 +1,214 @@
+"""The whole job: from a path to a run folder with a model, its figures and its report."""
+
+import json
+import os
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from viewfuse import __version__, storage
+from viewfuse.config import Config
+from viewfuse.data.checking import usable
+from viewfuse.data.dataset import Dataset, Request
+from viewfuse.data.sources import read
+from viewfuse.data.splits import Split, labelled_rows, make_folds, make_split
+from viewfuse.errors import InputError, some
+from viewfuse.progress import Progress
+from viewfuse.report.pages import run_page
+from viewfuse.training.bench import Bench
+from viewfuse.training.choosing import choose_plan
+from viewfuse.training.diagnosis import confident_mistakes, diagnose
+from viewfuse.training.inference import infer
+from viewfuse.training.journal import Journal, exclusive, refuse_changes
+from viewfuse.training.metrics import score
+from viewfuse.training.model import Encoders
+from viewfuse.training.plan import describe
+from viewfuse.training.run import DESCRIPTION, REPORT, Run, load
+from viewfuse.training.runtime import Runtime
+from viewfuse.training.tuning import Learned, learn
+from viewfuse.views.column import Rows
+
+PROGRESS = "progress"
+
+
+def train(
+    data: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    settings: Mapping[str, Any] | None = None,
+    *,
+    encoders: Encoders | None = None,
+    device: str | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+) -> Run:
+    """What `viewfuse train` does. `settings` holds what its TOML file would.
+
+    `encoders` maps view names to your own modules, each from a standardised batch of that view to
+    (batch, features). Copies of them are trained.
+    """
+    config = Config().updated(settings or {})
+    runtime = Runtime.on(device)
+    return run_job(Path(data), Path(out), config, runtime, Progress(), resume, overwrite, encoders)
+
+
+def _check_destination(out: Path, resume: bool, overwrite: bool) -> None:
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out}: is a file. Give a new folder as --out.")
+    finished, begun = (out / DESCRIPTION).exists(), (out / PROGRESS / "request.json").exists()
+    if finished or begun:
+        if not (resume or overwrite):
+            choice = "--overwrite to replace it" if finished else "--resume to go on with it"
+            raise InputError(f"{out}: already holds a run. Pass {choice}, or choose another --out.")
+    elif out.exists():
+        own = [p for p in out.rglob("*") if p.is_file() and not p.name.startswith(".")]
+        if own:
+            raise InputError(f"{out}: holds other files. Give a new or empty folder as --out.")
+
+
+def open_dataset(data: Path | Dataset, config: Config, progress: Progress) -> Dataset:
+    dataset = data if isinstance(data, Dataset) else read(data, Request(config.data))
+    labelled_rows(dataset)
+    dataset = usable(dataset, config, progress)
+    views = some([f"{name} ({column.kind})" for name, column in dataset.views.items()], 12)
+    progress.say(
+        f"Read {len(dataset):,} samples of {len(dataset.classes)} classes. Views: {views}."
+    )
+    for note in dataset.notes:
+        progress.say(note)
+    return dataset
+
+
+def run_job(
+    data: Path | Dataset,
+    out: Path,
+    config: Config,
+    runtime: Runtime,
+    progress: Progress,
+    resume: bool = False,
+    overwrite: bool = False,
+    encoders: Encoders | None = None,
+) -> Run:
+    began = time.monotonic()
+    runtime.from_leader(lambda: _check_destination(out, resume, overwrite))
+    dataset = open_dataset(data, config, progress)
+    folds = make_folds(dataset, config.folds, config.data, config.seed) if config.folds else []
+    if folds:  # the model to keep then learns from every sample
+        split = Split(
+            np.sort([*folds[0].train, *folds[0].test]), folds[0].validation, folds[0].test[:0]
+        )
+    else:
+        split = make_split(dataset, config.data, config.seed)
+    request = {"settings": config.model_dump(), "data": dataset.fingerprint()}
+    journal = Journal(out / PROGRESS, runtime)
+    with exclusive(out, runtime):
+        runtime.from_leader(lambda: _check_destination(out, resume, overwrite))
+        if not resume:
+            journal.clear()
+        elif journal.recall("request") is None and runtime.from_leader((out / DESCRIPTION).exists):
+            finished = load(out, str(runtime.device), encoders)
+            refuse_changes(out, finished.facts["request"], request)
+            progress.say("This run had already finished.")
+            return finished
+        refuse_changes(out, journal.remember("request", lambda: request), request)
+        bench = Bench(dataset, split.known, runtime, progress, journal, encoders or {})
+        try:
+            plan = journal.remember(
+                "plan", lambda: choose_plan(bench, config, split, began).model_dump()
+            )
+            run, page = _learn_and_test(bench, Config.model_validate(plan), split, folds)
+        except InputError:
+            if {path.stem for path in (out / PROGRESS).glob("*")} <= {"request", "plan"}:
+                journal.clear()  # no work is lost, and the corrected command may start afresh
+            raise
+        run.metrics["seconds"] = round(time.monotonic() - began, 1)
+        run.facts["request"] = json.loads(json.dumps(request))
+        if runtime.leads:
+            storage.write(out / REPORT, run_page(page | {"metrics": run.metrics}))
+            run.save(out)
+        journal.clear()
+    return run
+
+
+def _test_logits(bench: Bench, learned: Learned, rows: Rows, cached: bool) -> Tensor:
+    """Uncached, this is the very path that `predict` and `evaluate` take."""
+    feeds = learned.feeds if cached else [feed.uncached() for feed in learned.feeds]
+    runtime = bench.runtime.at("float32")
+    return infer(learned.model, feeds, rows, runtime, progress=bench.progress).logits
+
+
+def _learn_and_test(
+    bench: Bench, plan: Config, split: Split, folds: list[Split]
+) -> tuple[Run, dict[str, Any]]:
+    dataset, classes = bench.dataset, bench.classes
+    bench.progress.say(describe(plan, bench.runtime.device))
+    metrics: dict[str, Any] = {}
+    if folds:
+        results = []
+        for number, fold in enumerate(folds):
+            bench.progress.say(f"Fold {number + 1} of {len(folds)}.")
+            results.append(_fold(bench, plan, fold, f"fold{number}", diagnosed=number == 0))
+        rows = np.concatenate([fold.test for fold in folds])
+        logits = torch.cat([torch.tensor(result["logits"]) for result in results])
+        metrics["folds"] = [result["accuracy"] for result in results]
+        metrics["robustness"], feature_map = results[0]["diagnosis"]
+    learned = learn(bench, plan, split)
+    if not folds:
+        rows, feature_map = split.test, None
+        logits = (
+            _test_logits(bench, learned, rows, False) if len(rows) else torch.zeros(0, len(classes))
+        )
+        if len(rows):
+            metrics["robustness"], feature_map = _diagnose(bench, learned, rows)
+    targets, notes = bench.targets[rows], list(dataset.notes)
+    if untested := sorted(set(classes) - {classes[target] for target in set(targets.tolist())}):
+        notes.append(f"No test sample measures the classes {some(untested)}.")
+        bench.progress.say(notes[-1])
+    metrics = {"test": score(logits, targets, classes) if len(rows) else None} | metrics
+    metrics["samples"] = {name: len(part) for name, part in split._asdict().items()}
+    metrics |= {"tuning": learned.trials, "curves": learned.curves, "notes": notes}
+    facts = {
+        "viewfuse": __version__,
+        "label_source": dataset.label_source,
+        "own_encoders": sorted(bench.encoders),
+    }
+    page = {
+        "title": Path(dataset.source).resolve().name,
+        "summary": describe(plan, bench.runtime.device).replace("Training", "Trained", 1),
+        "classes": classes,
+        "views": [view.name for view in learned.model.views],
+        "regularizers": learned.model.config.model_dump(exclude_none=True)["regularizers"],
+        "targets": targets.numpy(),
+        "answers": logits.argmax(1).numpy(),
+        "map": feature_map,
+        "mistakes": confident_mistakes(dataset, learned.model, learned.feeds, rows, logits),
+    }
+    return Run(learned.model, bench.runtime.at("float32"), facts, metrics), page
+
+
+def _diagnose(bench: Bench, learned: Learned, rows: Rows) -> tuple[dict[str, Any], dict[str, Any]]:
+    feeds = [feed.uncached() for feed in learned.feeds]
+    runtime = bench.runtime.at(learned.model.config.train.precision)
+    with bench.progress.task("Testing robustness", 1):
+        return diagnose(bench.dataset, learned.model, feeds, rows, runtime)
+
+
+def _fold(bench: Bench, plan: Config, fold: Split, stage: str, diagnosed: bool) -> dict[str, Any]:
+    def test() -> dict[str, Any]:
+        learned = learn(bench, plan, fold, stage)
+        logits = _test_logits(bench, learned, fold.test, cached=True)
+        right = logits.argmax(1) == bench.targets[fold.test]
+        result: dict[str, Any] = {
+            "logits": logits.tolist(),
+            "accuracy": right.double().mean().item(),
+        }
+        if diagnosed:
+            figures, points = _diagnose(bench, learned, fold.test)
+            result["diagnosis"] = figures, {key: values.tolist() for key, values in points.items()}
+        return result
+
+    return bench.journal.remember(stage, test)

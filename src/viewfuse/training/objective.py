@@ -1,0 +1,85 @@
+"""The loss, the regularizers and the optimizer that the settings describe."""
+
+import dataclasses
+from fnmatch import fnmatchcase
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from viewfuse.config import Config, TrainOptions
+from viewfuse.errors import InputError, some
+from viewfuse.models.network import Network, Output
+from viewfuse.regularizers import REGULARIZERS, Attachment, Regularizer, attach
+from viewfuse.regularizers.base import ViewRegularizer
+
+WARM_UP_SHARE = 0.1
+
+
+def regularize(network: Network, config: Config, global_batch: bool) -> Attachment:
+    targets: dict[str, list[Regularizer]] = {}
+    try:
+        for name, options in (config.regularizers or {}).items():
+            if (kind := REGULARIZERS.get(name)) is None:
+                raise ValueError(f"{name} is not one of {some(list(REGULARIZERS))}")
+            given = options.model_dump(exclude={"layer"}, exclude_none=True)
+            if unknown := set(given) - {field.name for field in dataclasses.fields(kind)}:
+                raise ValueError(f"{name} takes no {some(sorted(unknown))}")
+            if issubclass(kind, ViewRegularizer):
+                layer = options.layer or network.fusion_layer
+                if layer == network.fusion_layer and (options.partitions or 1) == 1:
+                    given["views"] = network.fusion_widths
+            else:
+                layer = options.layer or network.classifier_layer
+                given["on"] = "output" if options.layer else "input"
+            if options.lam != 0 and options.strength != 0:
+                targets.setdefault(layer, []).append(kind(**given))
+        return attach(network, targets, global_batch=global_batch, advise=False)
+    except ValueError as error:
+        raise InputError(f"setting regularizers: {error}") from None
+
+
+def class_weights(labels: Tensor, classes: int, balance: float) -> Tensor:
+    """Weights that lift rare classes, with a mean of 1 over the samples."""
+    weights = torch.bincount(labels, minlength=classes).clamp_min(1).float() ** -balance
+    return weights / weights[labels].mean()
+
+
+def sample_losses(output: Output, labels: Tensor, own: Tensor | None, smoothing: float) -> Tensor:
+    """(batch,) cross-entropies, summed over the network's answers. `own` flags, per view, the
+    samples for which that view's own answer can be right.
+    """
+
+    def entropies(logits: Tensor) -> Tensor:
+        flat, repeated = logits.flatten(0, 1).float(), labels.repeat(len(logits))
+        losses = F.cross_entropy(flat, repeated, reduction="none", label_smoothing=smoothing)
+        return losses.view(len(logits), -1)
+
+    losses = entropies(output.logits[None] if output.branches is None else output.branches).sum(0)
+    if output.view_logits is None or own is None:
+        return losses
+    return losses + (entropies(output.view_logits) * own.to(labels.device)).mean(0)
+
+
+def make_optimizer(network: Network, options: TrainOptions) -> torch.optim.Optimizer:
+    """Each group's `factor` is the product of the `rate_factors` that match its parameters."""
+    groups: dict[float, list[Tensor]] = {}
+    for name, parameter in network.named_parameters():
+        factor = 1.0
+        for pattern, own in (options.rate_factors or {}).items():
+            factor *= own if fnmatchcase(name, pattern) else 1
+        if parameter.requires_grad:
+            groups.setdefault(factor, []).append(parameter)
+    listed = [{"params": members, "factor": factor} for factor, members in groups.items()]
+    if options.optimizer == "sgd":
+        return torch.optim.SGD(listed, momentum=0.9, weight_decay=options.weight_decay, fused=True)
+    return torch.optim.AdamW(listed, weight_decay=options.weight_decay, fused=True)
+
+
+def learning_rate(options: TrainOptions, step: int, steps: int) -> float:
+    """Tenfold drops at the milestones, or else a linear rise and fall."""
+    peak = options.learning_rate or 0.0
+    if options.milestones is not None:
+        return peak * 0.1 ** sum(step >= round(share * steps) for share in options.milestones)
+    rise = (step + 1) / (WARM_UP_SHARE * steps)
+    return peak * min(1.0, rise, (steps - step) / ((1 - WARM_UP_SHARE) * steps))

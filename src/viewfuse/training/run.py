@@ -1,0 +1,214 @@
+"""The run folder: a trained model on disk, and the same model ready to predict."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import safetensors.torch
+import scipy.sparse as sp
+import torch
+from numpy.typing import NDArray
+
+from viewfuse.config import Config
+from viewfuse.data.checking import gaps
+from viewfuse.data.conform import conform, from_memory
+from viewfuse.data.dataset import Dataset, Request
+from viewfuse.data.sources import read
+from viewfuse.errors import InputError, reading, some
+from viewfuse.progress import Progress
+from viewfuse.training.feed import Feed, in_chunks
+from viewfuse.training.inference import Answers, answer_chunks, infer
+from viewfuse.training.journal import save_json, save_tensors
+from viewfuse.training.metrics import score
+from viewfuse.training.model import Encoders, Model
+from viewfuse.training.runtime import Runtime
+from viewfuse.views.column import Rows
+from viewfuse.views.features import Features
+from viewfuse.views.kinds import KINDS
+
+FORMAT_VERSION = 1
+DESCRIPTION, WEIGHTS, METRICS, REPORT = (
+    "run.json",
+    "weights.safetensors",
+    "metrics.json",
+    "report.html",
+)
+
+
+@dataclass
+class Run:
+    """A trained classifier.
+
+    Its methods take a path, in any form that `viewfuse train` reads; a dict from view names to
+    arrays, data frames, sparse matrices or lists of paths; a list of those in the views' order;
+    or one of them alone. A missing view is `None`, a row of NaN, or `None` in a list of paths.
+    """
+
+    model: Model
+    runtime: Runtime
+    facts: dict[str, Any] = field(default_factory=dict)
+    metrics: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def classes(self) -> NDArray[Any]:
+        """The labels in the order of `predict_proba`'s columns, as integers if all of them are."""
+        names = self.model.classes
+        whole = all(
+            n.removeprefix("-").isdecimal() and len(n) < 19 and str(int(n)) == n for n in names
+        )
+        return np.array(names, dtype=np.int64 if whole else object)
+
+    @property
+    def views(self) -> list[str]:
+        return [view.name for view in self.model.views]
+
+    def predict(self, data: Any) -> NDArray[Any]:
+        """Each sample's label."""
+        return self.classes[self.answers(data).logits.argmax(1).numpy()]
+
+    def predict_proba(self, data: Any) -> NDArray[Any]:
+        """(samples, classes) calibrated probabilities."""
+        return self.answers(data).logits.softmax(1).numpy()
+
+    def transform(self, data: Any) -> NDArray[Any]:
+        """(samples, width) fused features, for retrieval or plots."""
+        return self.answers(data).features.numpy()
+
+    def contributions(self, data: Any) -> NDArray[Any]:
+        """(samples, views) shares of the support for each answer."""
+        return self.answers(data, explain=True).shares.numpy()
+
+    def evaluate(self, data: Any, progress: Progress | None = None) -> dict[str, Any]:
+        """Figures for the data's test split, or for all of it if it has none."""
+        dataset, progress = self.read(data), progress or Progress()
+        if dataset.labels is None or not (dataset.labels != "").any():
+            raise InputError(f"{dataset.source}: has no labels to evaluate against; use predict")
+        chosen = dataset.labels != ""
+        own = [] if dataset.splits is None else dataset.splits
+        if part := next((name for name in ("test", "validation") if name in own), None):
+            chosen &= dataset.splits == part
+        elif dataset.fingerprint() == self.facts.get("request", {}).get("data"):
+            progress.say(
+                "This is the training data, so these figures flatter; metrics.json has held-out ones."
+            )
+        rows, classes = np.flatnonzero(chosen), self.model.classes
+        if not len(rows):
+            raise InputError(f"{dataset.source}: its {part} split has no labels; use predict")
+        logits = infer(
+            self.model, self.feeds(dataset), rows, self.runtime, progress=progress
+        ).logits
+        figures = score(logits, torch.from_numpy(dataset.targets(classes)[rows]), classes)
+        if unknown := sorted(set(dataset.labels[rows]) - set(classes)):
+            progress.say(
+                f"The model does not know {some(unknown)}; those samples count as mistakes."
+            )
+        return figures | {"unknown_classes": unknown}
+
+    def answers(self, data: Any, explain: bool = False) -> Answers:
+        dataset = self.read(data)
+        rows = np.arange(len(dataset))
+        return infer(self.model, self.feeds(dataset), rows, self.runtime, explain=explain)
+
+    def stream(self, dataset: Dataset, explain: bool = False) -> Iterator[tuple[Rows, Answers]]:
+        chunks = in_chunks(np.arange(len(dataset)), self.model.views, self.runtime.device)
+        return answer_chunks(self.model, self.feeds(dataset), chunks, self.runtime, explain=explain)
+
+    def feeds(self, dataset: Dataset) -> list[Feed]:
+        feeds = []
+        for view, reader in zip(self.model.views, self.model.readers, strict=True):
+            column = dataset.views[view.name]
+            feed = Feed(view, reader, view.open(column, 0), self.runtime.device, column.in_files)  # type: ignore[arg-type]
+            feeds.append(feed.in_bfloat16() if self.runtime.bfloat16 else feed)
+        return feeds
+
+    def read(self, data: Any, options: Mapping[str, Any] | None = None) -> Dataset:
+        """`data` as the model's views. `options` replace the run's `data` settings."""
+        if isinstance(data, Dataset):
+            return data
+        views = self.model.views
+        widths = {view.name: view.width for view in views if isinstance(view, Features)}
+        known = {"kinds": {v.name: v.kind for v in views}, "label": self.facts.get("label_source")}
+        request = Request(
+            self.model.config.data.model_copy(update=known | dict(options or {})), False, widths
+        )
+        if isinstance(data, str | os.PathLike):
+            dataset = conform(read(Path(data), request), views)
+            return dataset.noting(*gaps(replace(dataset, labels=None)))
+        return conform(from_memory(self._by_name(data), request), views)
+
+    def _by_name(self, data: Any) -> Mapping[str, Any]:
+        views = self.model.views
+        if isinstance(data, Mapping):
+            if unknown := [name for name in data if str(name) not in self.views]:
+                raise InputError(
+                    f"the model has no view {unknown[0]}; it has {some(self.views, 12)}"
+                )
+            return data
+        if isinstance(data, pd.DataFrame):
+            return {views[0].name: data}
+        listed = isinstance(data, Sequence) and len(data) == len(views)
+        if len(views) == 1:
+            first = data[0] if listed else None
+            whole = sp.issparse(first) or getattr(first, "ndim", 0) == views[0].example().ndim
+            return {views[0].name: first if whole else data}
+        if not listed:
+            raise InputError(
+                f"give a dict or a list with the {len(views)} views {some(self.views, 12)}"
+            )
+        return dict(zip(self.views, data, strict=True))
+
+    def save(self, folder: Path) -> None:
+        """Write the description last: a folder that has one is complete."""
+        model = self.model
+        (folder / DESCRIPTION).unlink(missing_ok=True)
+        save_tensors(folder / WEIGHTS, model.state_dict())
+        save_json(folder / METRICS, self.metrics)
+        description = {
+            "format_version": FORMAT_VERSION,
+            "classes": model.classes,
+            "views": [{"kind": view.kind, **view.model_dump()} for view in model.views],
+            "config": model.config.model_dump(),
+        }
+        save_json(folder / DESCRIPTION, description | self.facts)
+
+
+def load(
+    run: str | os.PathLike[str],
+    device: str | None = None,
+    encoders: Encoders | None = None,
+    fast: bool = False,
+) -> Run:
+    """A trained run, ready to predict. Nothing in the folder is executed.
+
+    `encoders` supplies the modules that training was given; the run holds their weights.
+    `fast` uses bfloat16 where the hardware is fast at it, which moves probabilities by about 0.01.
+    """
+    folder, runtime = Path(run), Runtime.on(device)
+    if not (folder / DESCRIPTION).is_file():
+        unfinished = (folder / "progress").is_dir()
+        fix = (
+            "Finish it with train --resume." if unfinished else "Give the folder that train wrote."
+        )
+        raise InputError(f"{folder}: is not a finished run. {fix}")
+    with reading(folder, "a run", "Copy the whole folder again, or train anew."):
+        facts = json.loads((folder / DESCRIPTION).read_bytes())
+        if (version := facts.pop("format_version")) != FORMAT_VERSION:
+            raise InputError(f"{folder}: has format version {version}; upgrade viewfuse to open it")
+        if needed := sorted(set(facts["own_encoders"]) - set(encoders or {})):
+            raise InputError(
+                f"{folder}: was trained with your own modules for {some(needed)}. Open it in "
+                "Python, with viewfuse.load(run, encoders={...})."
+            )
+        config = Config.model_validate(facts.pop("config"))
+        views = [KINDS[entry.pop("kind")](**entry) for entry in facts.pop("views")]
+        with runtime.seeded():
+            readers = [view.reader(config, fresh=False) for view in views]
+            model = Model(views, readers, facts.pop("classes"), config, False, encoders or {})
+        model.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
+        metrics = json.loads((folder / METRICS).read_bytes())
+    return Run(model.to(runtime.device), runtime if fast else runtime.at("float32"), facts, metrics)
