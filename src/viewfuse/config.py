@@ -1,13 +1,11 @@
 """Every setting, as a TOML file gives it. `None` means that viewfuse chooses."""
 
-import tomllib
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from viewfuse.errors import InputError, reading
+from viewfuse.errors import InputError
 
 Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0)]
@@ -146,12 +144,3 @@ class Config(Section):
     model: ModelOptions = ModelOptions()
     train: TrainOptions = TrainOptions()
     regularizers: dict[str, RegularizerOptions] | None = None
-
-
-def read_config(path: Path) -> Config:
-    with reading(path, "TOML settings", "Check the path and the file's syntax."):
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    try:
-        return Config().updated(values)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None

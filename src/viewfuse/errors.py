@@ -8,6 +8,10 @@ class InputError(ValueError):
     """Something is wrong with the user's data or settings. The message says what to do."""
 
 
+class UnclearLabel(InputError):
+    """The data can be read, but the user must say which of its parts is the label."""
+
+
 @contextmanager
 def reading(path: object, what: str, fix: str) -> Iterator[None]:
     """Blame the file for whatever a parser raises: on damaged input that can be anything."""

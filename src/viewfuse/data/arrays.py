@@ -17,7 +17,7 @@ from viewfuse.data.dataset import (
     texts,
 )
 from viewfuse.data.matfile import MOST_ARRAY_BYTES, load_mat
-from viewfuse.errors import InputError, reading, some
+from viewfuse.errors import InputError, UnclearLabel, reading, some
 from viewfuse.files import natural
 from viewfuse.views.column import Column
 
@@ -79,7 +79,7 @@ def _take_role(path: Path, arrays: dict[str, Any], role: str, request: Request) 
     usual = [key for key in arrays if re.fullmatch(_ROLES[role], key, re.IGNORECASE)]
     found = [key for key in arrays if key.casefold() == wanted.casefold()] if wanted else usual
     if len(found) > 1 or (not found and request.needs_labels and (wanted or role == "label")):
-        raise InputError(
+        raise (UnclearLabel if role == "label" else InputError)(
             f"{path}: cannot tell which array is the {role}. Choose from "
             f"{some(found or list(arrays), 12)} with "
             + ("--label." if role == "label" else f"the setting data.{role}.")

@@ -54,14 +54,33 @@ def usable(dataset: Dataset, config: Config, progress: Progress) -> Dataset:
         skipped = some(list(dataset.names[list(problems)]))
         dataset = dataset.take(np.setdiff1d(np.arange(len(dataset)), list(problems)))
         dataset = dataset.noting(f"Skipped {len(problems)} unreadable samples: {skipped}.")
-    return dataset.noting(*gaps(dataset))
+    return dataset
 
 
 def gaps(dataset: Dataset) -> list[str]:
     notes = []
     for name, column in dataset.views.items():
-        if lacking := list(dataset.names[~column.present]):
+        if not column.present.any():
+            notes.append(f"No sample has the view {name}, so the other views decide.")
+        elif lacking := list(dataset.names[~column.present]):
             notes.append(f"{len(lacking)} samples lack the view {name}: {some(lacking, 3)}.")
     if dataset.labels is not None and (blank := list(dataset.names[dataset.labels == ""])):
         notes.append(f"{len(blank)} samples have no label, and are not used: {some(blank, 3)}.")
+    if (
+        dataset.splits is not None
+        and dataset.labels is not None
+        and (copies := _copies_across_splits(dataset))
+    ):
+        notes.append(
+            f"{len(copies)} held-out samples duplicate a training sample, which flatters the "
+            f"accuracy: {some(copies, 3)}."
+        )
     return notes
+
+
+def _copies_across_splits(dataset: Dataset) -> list[str]:
+    content = list(zip(*(column.digests for column in dataset.views.values()), strict=True))
+    trained = dataset.splits == "train"
+    seen = {content[row] for row in np.flatnonzero(trained)}
+    names = dataset.names
+    return [names[row] for row in np.flatnonzero(~trained) if content[row] in seen]

@@ -59,10 +59,8 @@ def conform(dataset: Dataset, views: Sequence[View]) -> Dataset:
             f"{dataset.source}: has the views {some(list(dataset.views), 12)}, but the model reads "
             f"{some([f'{view.name} ({view.kind})' for view in views], 12)}. Name them as in training."
         )
-    lacking = [view.name for view in views if view.name not in found]
     columns = {view.name: found.get(view.name) or _absent(view, len(dataset)) for view in views}
-    notes = [f"The data lacks {some(lacking, 12)}, so the other views decide."] if lacking else []
-    return replace(dataset, views=columns).noting(*notes)
+    return replace(dataset, views=columns)
 
 
 def _column(name: str, values: Any, request: Request) -> Column:

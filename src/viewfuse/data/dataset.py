@@ -104,6 +104,14 @@ class Dataset:
         views = {name: column.take(rows) for name, column in self.views.items()}
         return replace(self, views=views, ids=self.names[rows], **chosen)
 
+    def with_splits_of(self, other: "Dataset") -> Self:
+        """Take each sample's split from another reading of the same files."""
+        if other.splits is None:
+            return self
+        return replace(
+            self, splits=other.splits[pd.Index(other.names).get_indexer(pd.Index(self.names))]
+        )
+
     def noting(self, *notes: str) -> Self:
         return replace(self, notes=[*self.notes, *notes])
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from viewfuse.config import DataOptions
 from viewfuse.data.dataset import Dataset, Request, split_names, texts
-from viewfuse.errors import InputError, some
+from viewfuse.errors import InputError, UnclearLabel, some
 from viewfuse.views.column import Column
 from viewfuse.views.features import column_key
 
@@ -69,7 +69,7 @@ def choose_label(
     problem = (
         f"has no column {request.options.label}" if request.options.label else "has no clear label"
     )
-    raise InputError(
+    raise UnclearLabel(
         f"{source}: {problem}. Choose one with --label, from: {some(found or few or titles, 12)}."
     )
 

@@ -1,5 +1,6 @@
 """A run's and a study's report, each one HTML file with no script and no outside reference."""
 
+import math
 from typing import Any
 
 import jinja2
@@ -45,16 +46,20 @@ def run_page(run: dict[str, Any]) -> str:
     )
 
 
-def study_page(study: dict[str, Any], table: list[list[str]]) -> str:
+def study_page(study: dict[str, Any], tables: dict[str, list[list[str]]]) -> str:
     details = [
-        {
-            "name": arm["name"],
-            "curves": _curve_charts({arm["name"]: arm["curve"]}),
-            "map": charts.feature_map(**arm["map"], classes=study["classes"])
-            if arm.get("map")
-            else {},
+        arm
+        | {
+            "curves": _curve_charts({arm["name"]: arm["curve"] or []}),
+            "map": charts.feature_map(**arm["map"], classes=study["classes"]) if arm["map"] else {},
         }
         for arm in study["arms"]
-        if arm.get("curve")
     ]
-    return _render("study.html", study=study, table=table, details=details)
+    means = {row["arm"]: row["mean"] for row in reversed(study["rows"])}
+    lines: dict[str, Any] = {}
+    for arm in study["arms"]:
+        if arm["point"] and means.get(arm["name"]) is not None:
+            line, weight = arm["point"]
+            lines.setdefault(line, []).append((math.log10(weight), means[arm["name"]]))
+    sweep = charts.line_chart(lines, "log10 of the weight")
+    return _render("study.html", study=study, tables=tables, details=details, sweep=sweep)

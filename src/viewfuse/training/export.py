@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 
-from viewfuse import storage
+from viewfuse import __version__, storage
 from viewfuse.errors import InputError
 from viewfuse.training.run import Run
 from viewfuse.views.ring import Ring
@@ -53,5 +53,6 @@ def export_onnx(run: Run, path: Path) -> list[str]:
         for v, n in zip(model.views, names, strict=True)
     ]
     program.model.metadata_props.update(classes=json.dumps(model.classes), views=json.dumps(views))
+    program.model.producer_name, program.model.producer_version = "viewfuse", __version__
     storage.write(path, program.model_proto.SerializeToString())
     return names

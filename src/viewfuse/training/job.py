@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from viewfuse import __version__, storage
+from viewfuse import storage
 from viewfuse.config import Config
-from viewfuse.data.checking import usable
+from viewfuse.data.checking import gaps, usable
 from viewfuse.data.dataset import Dataset, Request
 from viewfuse.data.sources import read
 from viewfuse.data.splits import Split, labelled_rows, make_folds, make_split
@@ -28,7 +28,7 @@ from viewfuse.training.journal import Journal, exclusive, refuse_changes
 from viewfuse.training.metrics import score
 from viewfuse.training.model import Encoders
 from viewfuse.training.plan import describe
-from viewfuse.training.run import DESCRIPTION, REPORT, Run, load
+from viewfuse.training.run import DESCRIPTION, REPORT, Run, facts_of, load
 from viewfuse.training.runtime import Runtime
 from viewfuse.training.tuning import Learned, learn
 from viewfuse.views.column import Rows
@@ -56,24 +56,27 @@ def train(
     return run_job(Path(data), Path(out), config, runtime, Progress(), resume, overwrite, encoders)
 
 
-def _check_destination(out: Path, resume: bool, overwrite: bool) -> None:
+def require_unused(out: Path) -> None:
     if out.exists() and not out.is_dir():
         raise InputError(f"{out}: is a file. Give a new folder as --out.")
+    if any(path.is_file() and not path.name.startswith(".") for path in out.rglob("*")):
+        raise InputError(f"{out}: holds other files. Give a new or empty folder as --out.")
+
+
+def _check_destination(out: Path, resume: bool, overwrite: bool) -> None:
     finished, begun = (out / DESCRIPTION).exists(), (out / PROGRESS / "request.json").exists()
-    if finished or begun:
-        if not (resume or overwrite):
-            choice = "--overwrite to replace it" if finished else "--resume to go on with it"
-            raise InputError(f"{out}: already holds a run. Pass {choice}, or choose another --out.")
-    elif out.exists():
-        own = [p for p in out.rglob("*") if p.is_file() and not p.name.startswith(".")]
-        if own:
-            raise InputError(f"{out}: holds other files. Give a new or empty folder as --out.")
+    if not (finished or begun):
+        require_unused(out)
+    elif not (resume or overwrite):
+        choice = "--resume to go on with it" if begun else "--overwrite to replace it"
+        raise InputError(f"{out}: already holds a run. Pass {choice}, or choose another --out.")
 
 
 def open_dataset(data: Path | Dataset, config: Config, progress: Progress) -> Dataset:
     dataset = data if isinstance(data, Dataset) else read(data, Request(config.data))
     labelled_rows(dataset)
     dataset = usable(dataset, config, progress)
+    dataset = dataset.noting(*gaps(dataset))
     views = some([f"{name} ({column.kind})" for name, column in dataset.views.items()], 12)
     progress.say(
         f"Read {len(dataset):,} samples of {len(dataset.classes)} classes. Views: {views}."
@@ -116,15 +119,11 @@ def run_job(
             return finished
         refuse_changes(out, journal.remember("request", lambda: request), request)
         bench = Bench(dataset, split.known, runtime, progress, journal, encoders or {})
-        try:
+        with journal.cleared_if_refused():
             plan = journal.remember(
                 "plan", lambda: choose_plan(bench, config, split, began).model_dump()
             )
             run, page = _learn_and_test(bench, Config.model_validate(plan), split, folds)
-        except InputError:
-            if {path.stem for path in (out / PROGRESS).glob("*")} <= {"request", "plan"}:
-                journal.clear()  # no work is lost, and the corrected command may start afresh
-            raise
         run.metrics["seconds"] = round(time.monotonic() - began, 1)
         run.facts["request"] = json.loads(json.dumps(request))
         if runtime.leads:
@@ -171,11 +170,6 @@ def _learn_and_test(
     metrics = {"test": score(logits, targets, classes) if len(rows) else None} | metrics
     metrics["samples"] = {name: len(part) for name, part in split._asdict().items()}
     metrics |= {"tuning": learned.trials, "curves": learned.curves, "notes": notes}
-    facts = {
-        "viewfuse": __version__,
-        "label_source": dataset.label_source,
-        "own_encoders": sorted(bench.encoders),
-    }
     page = {
         "title": Path(dataset.source).resolve().name,
         "summary": describe(plan, bench.runtime.device).replace("Training", "Trained", 1),
@@ -187,7 +181,7 @@ def _learn_and_test(
         "map": feature_map,
         "mistakes": confident_mistakes(dataset, learned.model, learned.feeds, rows, logits),
     }
-    return Run(learned.model, bench.runtime.at("float32"), facts, metrics), page
+    return Run(learned.model, bench.runtime.at("float32"), facts_of(bench), metrics), page
 
 
 def _diagnose(bench: Bench, learned: Learned, rows: Rows) -> tuple[dict[str, Any], dict[str, Any]]:

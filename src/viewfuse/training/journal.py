@@ -70,6 +70,17 @@ class Journal:
 
         return self.runtime.from_leader(read)
 
+    @contextmanager
+    def cleared_if_refused(self) -> Iterator[None]:
+        """Where bad settings stop a job before it has any work to lose, let it start afresh."""
+        try:
+            yield
+        except InputError:
+            held = {path.stem for path in self.folder.glob("*")} if self.folder else set()
+            if held <= {"request", "study", "plan"}:
+                self.clear()
+            raise
+
     def clear(self) -> None:
         if self.folder and self.runtime.leads and self.folder.exists():
             shutil.rmtree(self.folder)

@@ -123,7 +123,7 @@ def _backbones(bench: Bench, config: Config, sizes: dict[str, int]) -> Config:
     }
     if config.model.finetune and model.pretrained:
         gentle = 0.005 if any("vit" in name for name in chosen.values()) else 0.1
-        defaults["train.rate_factors"] = {"*.net.*": gentle}
+        defaults["train.rate_factors"] = {"*net*": gentle}
     return fill(config, defaults)
 
 

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,13 +14,15 @@ import scipy.sparse as sp
 import torch
 from numpy.typing import NDArray
 
+from viewfuse import __version__
 from viewfuse.config import Config
-from viewfuse.data.checking import gaps
+from viewfuse.data.checking import gaps, usable
 from viewfuse.data.conform import conform, from_memory
 from viewfuse.data.dataset import Dataset, Request
 from viewfuse.data.sources import read
 from viewfuse.errors import InputError, reading, some
 from viewfuse.progress import Progress
+from viewfuse.training.bench import Bench
 from viewfuse.training.feed import Feed, in_chunks
 from viewfuse.training.inference import Answers, answer_chunks, infer
 from viewfuse.training.journal import save_json, save_tensors
@@ -38,6 +40,15 @@ DESCRIPTION, WEIGHTS, METRICS, REPORT = (
     "metrics.json",
     "report.html",
 )
+
+
+def facts_of(bench: Bench) -> dict[str, Any]:
+    """What a run records of its origin."""
+    return {
+        "viewfuse": __version__,
+        "label_source": bench.dataset.label_source,
+        "own_encoders": sorted(bench.encoders),
+    }
 
 
 @dataclass
@@ -66,6 +77,17 @@ class Run:
     @property
     def views(self) -> list[str]:
         return [view.name for view in self.model.views]
+
+    @property
+    def widths(self) -> list[int]:
+        """How many columns each table view has, before any text is encoded."""
+        return [
+            len(v.columns or range(v.width)) for v in self.model.views if isinstance(v, Features)
+        ]
+
+    def shared(self, runtime: Runtime) -> Self:
+        """The same run, evaluating together with the runtime's other processes."""
+        return replace(self, runtime=replace(runtime, bfloat16=self.runtime.bfloat16))
 
     def predict(self, data: Any) -> NDArray[Any]:
         """Each sample's label."""
@@ -126,20 +148,25 @@ class Run:
             feeds.append(feed.in_bfloat16() if self.runtime.bfloat16 else feed)
         return feeds
 
-    def read(self, data: Any, options: Mapping[str, Any] | None = None) -> Dataset:
-        """`data` as the model's views. `options` replace the run's `data` settings."""
+    def read(
+        self, data: Any, settings: Mapping[str, Any] | None = None, progress: Progress | None = None
+    ) -> Dataset:
+        """`data` as the model's views. `settings` may change how files are read."""
         if isinstance(data, Dataset):
             return data
-        views = self.model.views
+        views, config, progress = self.model.views, self.model.config, progress or Progress()
         widths = {view.name: view.width for view in views if isinstance(view, Features)}
         known = {"kinds": {v.name: v.kind for v in views}, "label": self.facts.get("label_source")}
-        request = Request(
-            self.model.config.data.model_copy(update=known | dict(options or {})), False, widths
-        )
-        if isinstance(data, str | os.PathLike):
-            dataset = conform(read(Path(data), request), views)
-            return dataset.noting(*gaps(replace(dataset, labels=None)))
-        return conform(from_memory(self._by_name(data), request), views)
+        options = config.data.model_copy(update=known | {"skip_unreadable": False})
+        if not isinstance(data, str | os.PathLike):
+            return conform(from_memory(self._by_name(data), Request(options, False, widths)), views)
+        config = config.model_copy(update={"data": options}).updated(settings or {})
+        dataset = conform(read(Path(data), Request(config.data, False, widths)), views)
+        if config.data.skip_unreadable:
+            dataset = usable(dataset, config, progress)
+        for note in (*dataset.notes, *gaps(replace(dataset, labels=None))):
+            progress.say(note)
+        return dataset
 
     def _by_name(self, data: Any) -> Mapping[str, Any]:
         views = self.model.views

@@ -40,6 +40,8 @@ class View(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
     kind: ClassVar[str]
     damages: ClassVar[tuple[str, ...]] = ("noisy",)
+    outside: ClassVar[str]
+    """The steps from a file to a stored batch, which an exported model leaves to its caller."""
     name: str
 
     @classmethod
@@ -48,6 +50,10 @@ class View(BaseModel):
 
     def open(self, column: Column, memory: float) -> Store:
         """Serve `column` by the batch, holding at most `memory` bytes of decoded files."""
+        raise NotImplementedError
+
+    def describe(self, column: Column, config: Config) -> str:
+        """What `inspect` says of the view."""
         raise NotImplementedError
 
     def example(self, count: int = 2) -> Tensor:

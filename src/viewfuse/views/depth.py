@@ -81,6 +81,7 @@ def relief(depth: Floats) -> Floats:
 
 class Depth(Pictures):
     kind: ClassVar[str] = "depth"
+    outside: ClassVar[str] = "fill holes, take normals and resize; all zeros is missing"
     encoding: str = "plain"
     intrinsics: Intrinsics | None = None
 
@@ -108,6 +109,18 @@ class Depth(Pictures):
             resized(Image.fromarray(p), self.size, self.resize) for p in planes[: self.channels]
         ]
         return ((np.stack(small, 2) + 1) * 127.5).round().clip(0, 255).astype(np.uint8)
+
+    def describe(self, column: Column, config: Config) -> str:
+        maps = [read_depth(item, self.encoding)[::2, ::2] for item in self._sample(column)]
+        depths = np.concatenate([depth.ravel() for depth in maps])
+        if not len(readings := depths[depths > 0]):
+            return "nothing but holes"
+        unit = config.depth.metres_per_unit or (0.001 if np.median(readings) > 100 else 1)
+        origin = "" if config.depth.metres_per_unit else " (the unit is a guess)"
+        return (
+            f"{super().describe(column, config)}; depth {readings.min() * unit:.2f} to "
+            f"{readings.max() * unit:.2f} m{origin}, {1 - len(readings) / len(depths):.1%} holes"
+        )
 
     def _reorient(self, moved: Tensor, warp: Warp, turning: bool) -> Tensor:
         """Normals turn and mirror with the picture."""

@@ -29,6 +29,7 @@ def _category(value: object) -> str:
 
 class Features(View):
     kind: ClassVar[str] = "features"
+    outside: ClassVar[str] = "put numeric columns first, then one-hot categories; NaN is missing"
     width: int
     columns: list[str] | None = None
     categories: dict[str, list[str]] = {}
@@ -93,6 +94,19 @@ class Features(View):
             return lambda rows: torch.from_numpy(values[rows].toarray())
         values = np.ascontiguousarray(values)
         return lambda rows: torch.from_numpy(values[rows])
+
+    def describe(self, column: Column, config: Config) -> str:
+        values = column.values
+        if sp.issparse(values):
+            return f"{self.width:,} features, sparse"
+        parts = [f"{values.shape[1]:,} features"]
+        parts += [f"text in {some(list(self.categories))}"] * bool(self.categories)
+        rows, places = np.asarray(pd.isna(values))[column.present].nonzero()
+        if len(rows):
+            row, place = np.flatnonzero(column.present)[rows[0]] + 1, places[0]
+            title = self.columns[place] if self.columns else place + 1
+            parts.append(f"{len(rows):,} empty cells, the first in row {row}, column {title}")
+        return "; ".join(parts)
 
     def example(self, count: int = 2) -> Tensor:
         return torch.full((count, self.width), torch.nan, dtype=torch.float32)

@@ -36,6 +36,7 @@ def cached_render(path: Path, views: int, size: int, up: str | None) -> Bytes:
 
 class Mesh(Ring):
     kind: ClassVar[str] = "mesh"
+    outside: ClassVar[str] = "render, as `viewfuse render` does, and resize; all zeros is missing"
     up: str | None = None
 
     @classmethod
@@ -45,6 +46,9 @@ class Mesh(Ring):
     @classmethod
     def native_size(cls, item: Any) -> int:
         return RENDER_SIZE
+
+    def describe(self, column: Column, config: Config) -> str:
+        return f"{self.slots} renders of {self.size} px, with {self.up or 'y (GLB) or z'} up"
 
     def decode(self, item: Any) -> Bytes:
         if isinstance(item, Path):

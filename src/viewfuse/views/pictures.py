@@ -85,6 +85,7 @@ class DecodingStore:
 
 class Pictures(View):
     damages: ClassVar[tuple[str, ...]] = ("noisy", "occluded")
+    outside: ClassVar[str] = "decode and resize; all zeros is missing"
     size: int
     crop: int
     channels: int = 3
@@ -135,6 +136,15 @@ class Pictures(View):
             return lambda rows: torch.from_numpy(values[rows])
         # A frozen backbone sees each picture once, so keeping them would gain nothing.
         return DecodingStore(self, values, shape, 0 if self.frozen else memory)
+
+    def _sample(self, column: Column) -> list[Any]:
+        rows = np.flatnonzero(column.present)
+        return [column.values[row] for row in rows[:: max(len(rows) // 100, 1)]]
+
+    def describe(self, column: Column, config: Config) -> str:
+        sides = sorted({self.native_size(item) for item in self._sample(column)})
+        span = f"{sides[0]} to {sides[-1]}" if len(sides) > 1 else sides[0]
+        return f"pictures of {span} px, read at {self.size} px"
 
     def example(self, count: int = 2) -> Tensor:
         return torch.zeros(count, *self._shape(), dtype=torch.uint8)

@@ -37,6 +37,11 @@ class Ring(Pictures):
         pictured = column is not None and column.kind == Ring.kind
         return (_slots(column) if column and pictured else self.slots, *super()._shape())
 
+    def describe(self, column: Column, config: Config) -> str:
+        short = sum(item is not None and len(item) < self.slots for item in column.values)
+        gaps = f"; {short} rings have fewer" if short else ""
+        return f"rings of {self.slots} {super().describe(column, config)}{gaps}"
+
     def trunk(self, example: Tensor, config: Config, fresh: bool, own: nn.Module | None) -> Trunk:
         return super().trunk(example, config, fresh, own)._replace(ring=True)
 

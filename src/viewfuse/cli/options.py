@@ -1,0 +1,93 @@
+"""The application, and the arguments that its commands share."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from viewfuse import __version__
+from viewfuse.errors import InputError, reading
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def viewfuse(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Classify things that are seen in several ways at once. Start with: viewfuse demo"""
+
+
+def option(help: str, metavar: str | None = None, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, show_default=False, **more)
+
+
+Data = Annotated[
+    Path,
+    typer.Argument(help="A folder of images, meshes or CSV files; a CSV, .mat or .npz file."),
+]
+RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="The folder that train wrote.")]
+Label = Annotated[str | None, option("The column that holds the classes.", "COLUMN")]
+ConfigFile = Annotated[Path | None, option("A TOML file of settings.", "FILE")]
+Sets = Annotated[list[str] | None, option("One setting; may be repeated.", "KEY=VALUE", "--set")]
+Seed = Annotated[int | None, option("Decides the split and the training. Default: 0.", "N")]
+ModelName = Annotated[str | None, option("auto, cnn, a timm name or a paper's network.", "NAME")]
+Epochs = Annotated[int | None, option("Passes over the training data.", "N")]
+Budget = Annotated[float | None, option("Plan to finish within this time.", "MINUTES")]
+Folds = Annotated[int | None, option("Cross-validate, for small data sets.", "K")]
+Device = Annotated[str | None, option("cpu, cuda, cuda:1 or mps. Default: the fastest.", "D")]
+Skip = Annotated[bool, option("Leave out damaged files, and list them.", None, "--skip-unreadable")]
+Overwrite = Annotated[bool, option("Replace what is already there.", None, "--overwrite")]
+Fast = Annotated[bool, option("Use bfloat16, where the hardware is fast at it.", None, "--fast")]
+
+
+def parse_value(text: str) -> Any:
+    """A TOML value, or else the text as it is."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text
+
+
+def parse_pairs(pairs: list[str]) -> dict[str, Any]:
+    if bad := [pair for pair in pairs if "=" not in pair]:
+        raise InputError(f"{bad[0]!r} must have the form KEY=VALUE")
+    split = (pair.partition("=") for pair in pairs)
+    return {key.strip(): parse_value(value.strip()) for key, _, value in split}
+
+
+def gather_settings(file: Path | None, sets: list[str] | None, **flags: Any) -> dict[str, Any]:
+    """The file's settings, overridden by --set, overridden by the flags that were given."""
+    from viewfuse.config import Config
+
+    settings = {}
+    if file is not None:
+        with reading(file, "TOML settings", "Check the path and the file's syntax."):
+            settings = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        try:
+            Config().updated(settings)
+        except InputError as error:
+            raise InputError(f"{file}: {error}") from None
+    keys = {
+        "label": "data.label",
+        "skip_unreadable": "data.skip_unreadable",
+        "model": "model.name",
+        "epochs": "train.epochs",
+    }
+    given = {keys.get(k, k): v for k, v in flags.items() if v is not None and v is not False}
+    return settings | parse_pairs(sets or []) | given

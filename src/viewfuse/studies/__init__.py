@@ -1,0 +1,1 @@
+"""Arms times seeds, into a table. `compare` and `reproduce` are both this."""

@@ -1,0 +1,114 @@
+"""The papers' experiments, read from the recipes beside this file."""
+
+import tomllib
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from viewfuse.config import Config, Count, Section, flatten
+from viewfuse.data.dataset import Dataset
+from viewfuse.errors import InputError, reading, some
+from viewfuse.studies.study import Settings, Study
+
+
+class Source(Section):
+    name: str
+    samples: int
+    classes: int
+    where: str
+    torchvision: str | None = None
+
+
+class Recipe(Section):
+    source: Source
+    settings: Settings
+    study: Study
+
+
+class Reduction(Section):
+    epochs: Count | None = None
+    seeds: Count | None = None
+    samples: Count | None = None
+
+
+def _read(name: str) -> dict[str, Any]:
+    return tomllib.loads((files(__package__) / "recipes" / f"{name}.toml").read_text("utf-8"))
+
+
+def recipes() -> dict[str, Recipe]:
+    """An experiment names its data and its protocols, and may borrow another's arms."""
+    sources, protocols, found = _read("sources"), _read("protocols"), dict[str, Recipe]()
+    for name, own in (_read("corrreg") | _read("minmax")).items():
+        layers = [*(protocols[protocol] for protocol in own.pop("protocols")), own]
+        settings = [flatten(layer.get("settings", {}), ".") for layer in layers]
+        own["notes"] = [note for layer in layers for note in layer.get("notes", [])]
+        own.pop("settings", None)
+        if isinstance(own["arms"], str):
+            figures = own.pop("paper", {})
+            own["arms"] = [
+                arm.model_dump() | {"paper": figures.get(arm.name, [])}
+                for arm in found[own["arms"]].study.arms
+                if arm.name not in own.get("without", [])
+            ]
+            own.pop("without", None)
+        found[name] = Recipe(
+            source=Source(**sources[own.pop("data")]),
+            settings={key: value for layer in settings for key, value in layer.items()},
+            study=Study(**own),
+        )
+    return found
+
+
+def find_recipe(name: str) -> Recipe:
+    known = recipes()
+    if name.casefold() not in known:
+        raise InputError(f"there is no recipe {name!r}; the recipes are {some(list(known), 40)}")
+    return known[name.casefold()]
+
+
+def download(source: Source, folder: Path) -> None:
+    if source.torchvision is None:
+        raise InputError(f"{source.name} cannot be downloaded for you. {source.where}")
+    from torchvision import datasets
+
+    fetch = getattr(datasets, source.torchvision)
+    parts = [{"split": s} for s in ("train", "test", "extra")] if source.name == "SVHN" else [{}]
+    with reading(folder, f"a download of {source.name}", f"Fetch it by hand. {source.where}"):
+        for part in parts:
+            fetch(str(folder), download=True, **part)
+
+
+def configure(recipe: Recipe, reduction: Reduction, changes: Settings) -> Config:
+    config = Config().updated(recipe.settings).updated(changes)
+    return config.updated({"data.max_samples": reduction.samples}) if reduction.samples else config
+
+
+def marked_study(
+    recipe: Recipe, reduction: Reduction, changes: Settings, dataset: Dataset
+) -> Study:
+    """The recipe's study, with a note at the top for each way in which this run departs from it."""
+    study, source, marks = recipe.study, recipe.source, []
+    if (len(dataset), len(dataset.classes)) != (source.samples, source.classes):
+        marks.append(
+            f"OTHER DATA than the paper's: {len(dataset):,} samples of {len(dataset.classes)} "
+            f"classes, where {source.name} has {source.samples:,} of {source.classes}."
+        )
+    longest = max(
+        Config().updated(recipe.settings).updated(arm.settings).train.epochs or 0
+        for arm in study.arms
+    )
+    full = {"epochs": longest, "seeds": study.seeds, "samples": len(dataset)}
+    asked = reduction.model_dump(exclude_none=True)
+    if less := [
+        f"at most {n:,} of {full[key]:,} {key}" for key, n in asked.items() if n < full[key]
+    ]:
+        marks.append(f"REDUCED: {', '.join(less)}.")
+    if changes:
+        listed = ", ".join(f"{key} = {value}" for key, value in flatten(changes, ".").items())
+        marks.append(f"CHANGED: {listed}.")
+    update = {
+        "notes": [*marks, *study.notes],
+        "seeds": reduction.seeds or study.seeds,
+        "most_epochs": reduction.epochs,
+    }
+    return study.model_copy(update=update)

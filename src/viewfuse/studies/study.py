@@ -1,0 +1,49 @@
+"""What a study is made of."""
+
+from typing import Any, Literal, Self
+
+from viewfuse.config import Count, Section
+from viewfuse.errors import InputError, some
+
+Settings = dict[str, Any]
+
+
+class Arm(Section):
+    name: str
+    settings: Settings = {}
+    candidates: list[Settings] = []
+    """Alternatives on top of `settings`, of which validation rows choose one."""
+    inherit: list[str] = []
+    """Earlier arms whose chosen candidates this one takes over."""
+    against: str | None = None
+    """The arm that differences are taken from; by default the first."""
+    paper: list[str] = []
+    """The published figure for each of the study's measures."""
+    point: tuple[str, float] | None = None
+    """The curve that this arm lies on, and its weight there."""
+
+
+class Study(Section):
+    title: str
+    arms: list[Arm]
+    seeds: Count = 5
+    measures: list[str] = ["accuracy"]
+    notes: list[str] = []
+    on: Literal["test", "validation"] = "test"
+    official_trials: bool = False
+    """Whether each seed also takes the data set's next official split."""
+    most_epochs: Count | None = None
+    maps: bool = False
+
+    def keeping(self, names: list[str]) -> Self:
+        """Only the named arms, and those that they build on or are measured against."""
+        arms = {arm.name.casefold(): arm for arm in self.arms}
+        if unknown := [name for name in names if name.casefold() not in arms]:
+            listed = some([arm.name for arm in self.arms], 40)
+            raise InputError(f"there is no arm {unknown[0]!r}; the arms are {listed}")
+        wanted = {arms[name.casefold()].name for name in names} | {self.arms[0].name}
+        for arm in reversed(self.arms):
+            if arm.name in wanted:
+                wanted |= {*arm.inherit, arm.against or arm.name}
+        kept = [arm for arm in self.arms if arm.name in wanted or not names]
+        return self.model_copy(update={"arms": kept})
