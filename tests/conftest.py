@@ -1,5 +1,8 @@
 import os
+import re
+import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 import torch
@@ -28,3 +31,30 @@ def real_data():
     if "VIEWFUSE_DATA" not in os.environ:
         pytest.skip("VIEWFUSE_DATA is not set")
     return Path(os.environ["VIEWFUSE_DATA"])
+
+
+class Outcome(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys, tmp_path):
+    """Run a command in this process. It must succeed, or else fail with `error` in one line."""
+    from viewfuse.cli import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(*args, error=None):
+        monkeypatch.setattr(sys, "argv", ["viewfuse", *map(str, args)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        code = stop.value.code or 0
+        if error is None:
+            assert code == 0
+        else:
+            assert re.fullmatch(rf"error: .*{error}.*", str(code))
+        return Outcome(code, *capsys.readouterr())
+
+    return run

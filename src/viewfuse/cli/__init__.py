@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import warnings
 
 from viewfuse.cli import studying, training, using
 from viewfuse.cli.options import app
@@ -13,6 +14,8 @@ __all__ = ["app", "main", "studying", "training", "using"]
 def main() -> None:
     # Leaving by an exception removes partial files and frees the lock.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Pillow warns of odd metadata, and of sizes for which viewfuse has its own limit.
+    warnings.filterwarnings("ignore", module="PIL")
     try:
         app()
     except InputError as error:

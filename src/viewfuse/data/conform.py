@@ -57,7 +57,8 @@ def conform(dataset: Dataset, views: Sequence[View]) -> Dataset:
     if not found:
         raise InputError(
             f"{dataset.source}: has the views {some(list(dataset.views), 12)}, but the model reads "
-            f"{some([f'{view.name} ({view.kind})' for view in views], 12)}. Name them as in training."
+            f"{some([f'{view.name} ({view.kind})' for view in views], 12)}. "
+            "Name them as in training."
         )
     columns = {view.name: found.get(view.name) or _absent(view, len(dataset)) for view in views}
     return replace(dataset, views=columns)

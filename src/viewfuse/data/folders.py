@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from viewfuse.data.listing import TABLE_SUFFIXES, picture_column
 from viewfuse.data.manifest import from_table, path_titles
 from viewfuse.data.roles import choose_label, describe_samples, is_reserved
 from viewfuse.data.sheets import read_sheet
-from viewfuse.errors import InputError, some
+from viewfuse.errors import InputError
 from viewfuse.files import natural, with_suffix
 from viewfuse.views import imagefile, meshfile
 
@@ -100,7 +101,8 @@ def _take_view_folders(
         if names <= told or (spare and matched and all(map(_VIEW_FOLDER.fullmatch, names))):
             named.append(level)
         elif spare and matched and not told and not any(re.search(r"\d$", name) for name in names):
-            alike.append(level)
+            if not _are_objects(found, level):
+                alike.append(level)
     if not named and len(alike) > 1:
         raise InputError(
             f"{root}: file names repeat at two levels of folders, so either could be the views. "
@@ -109,6 +111,13 @@ def _take_view_folders(
     for level in (named or alike)[:1]:
         for file in found:
             file.view, file.stem = file.folders.pop(level).casefold(), _without_modality(file.stem)
+
+
+def _are_objects(found: list[_File], level: int) -> bool:
+    """Whether the folders below `level` each hold one object's view1, view2 and so on."""
+    keys = [_ring_key(file) for file in found]
+    marked = all(key and _VIEW_MARK.fullmatch(key[1].lower()) for key in keys)
+    return marked and len(found[0].folders) == level + 2 == 2
 
 
 def _without_modality(stem: str) -> str:
@@ -146,7 +155,7 @@ def _looks_like_rings(found: list[_File]) -> bool:
             return False
         numbers[key[:2]].append(key[2])
     usual, count = Counter(tuple(sorted(own)) for own in numbers.values()).most_common(1)[0]
-    steps = {b - a for a, b in zip(usual, usual[1:], strict=False)}
+    steps = {b - a for a, b in pairwise(usual)}
     if not (2 <= len(usual) <= LARGEST_RING and usual[0] <= 1 and len(steps) == 1):
         return False
     marked = all(_VIEW_MARK.fullmatch(name.lower()) for _, name in numbers)
@@ -225,7 +234,7 @@ def _label_from_table(dataset: Dataset, sheet: Path, table: Any, request: Reques
     rows = [places.get(Path(name).stem, -1) for name in dataset.names]
     if max(rows) < 0:
         raise InputError(
-            f"{sheet}: its first column names none of the files, such as {some(list(dataset.names), 2)}"
+            f"{sheet}: its first column names none of the files, such as {dataset.names[0]}"
         )
     described = describe_samples(sheet, table.reindex(rows), dataset.views, label, request)
     splits = dataset.splits if described.splits is None else described.splits

@@ -21,7 +21,7 @@ def _claimed_cells(path: Path) -> int:
 
     if not h5py.is_hdf5(path):
         return sum(math.prod(shape) for _, shape, kind in whosmat(path) if kind != "sparse")
-    sizes = []
+    sizes: list[int] = []
 
     def visit(name: str, link: Any) -> None:
         item = file[name] if isinstance(link, h5py.HardLink) else None
@@ -59,7 +59,7 @@ def load_mat(path: Path) -> dict[str, Any]:
             )
         content = read_mat(path)
         _check_sparse(content)
-    variables = {}
+    variables: dict[str, Any] = {}
     for key, value in content.items():
         if not key.startswith(("__", "#")):
             variables.update(value if isinstance(value, dict) else {key: value})

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -153,8 +153,9 @@ def read_sheet(path: Path, options: DataOptions, is_role: Callable[[str], bool])
         try:
             separator, skipped, titles, decimal = _layout(path, options, is_role)
             roles = [place for place, title in enumerate(titles) if is_role(title)]
+            gaps: Any = {p: [""] if p in roles else GAPS for p in range(len(titles) + 1)}
             # Named columns would let a row with surplus cells shift or lose them without a word.
-            table = pd.read_csv(
+            table: Any = pd.read_csv(
                 path,
                 sep=separator,
                 skiprows=skipped,
@@ -165,7 +166,7 @@ def read_sheet(path: Path, options: DataOptions, is_role: Callable[[str], bool])
                 skipinitialspace=True,
                 dtype=dict.fromkeys(roles, object),
                 keep_default_na=False,
-                na_values={p: [""] if p in roles else GAPS for p in range(len(titles) + 1)},
+                na_values=gaps,
             )
         except UnicodeError:
             raise InputError(

@@ -31,10 +31,10 @@ def group_codes(dataset: Dataset) -> Rows:
     codes = np.arange(len(dataset))
     filed = [column.digests for column in dataset.views.values() if column.in_files]
     content = ["".join(parts) for parts in zip(*filed, strict=True)]
-    links = [
-        (keys, np.asarray(keys) != "") for keys in (dataset.groups, content) if keys is not None
+    shared = [
+        np.asarray(keys, dtype=object) for keys in (dataset.groups, content) if keys is not None
     ]
-    links = [(pd.factorize(np.asarray(keys))[0], known) for keys, known in links if known.any()]
+    links = [(pd.factorize(keys)[0], keys != "") for keys in shared if keys.any()]
     while True:
         before = codes
         for keys, known in links:

@@ -124,7 +124,8 @@ def _shared_id(tables: Tables, request: Request) -> dict[Path, str]:
     if len(orders) > 1:
         lacking = next(sheet for sheet in tables if sheet not in keys)
         raise InputError(
-            f"{lacking}: has no id column, and the other tables list their ids in differing orders. "
+            f"{lacking}: has no id column, and the other tables list their ids in differing "
+            "orders. "
             "Add the ids to it."
         )
     return {}
@@ -220,6 +221,7 @@ def _agreeing(sheet: Path, earlier: pd.Series, own: pd.Series) -> pd.Series:
     if differs.any():
         raise InputError(
             f"{sheet}: its {own.name} disagrees with an earlier table's at sample "
-            f"{differs.idxmax()}, so the rows are not aligned. Sort them alike, or add an id column."
+            f"{differs.idxmax()}, so the rows are not aligned. "
+            "Sort them alike, or add an id column."
         )
     return earlier.fillna(own)

@@ -44,9 +44,8 @@ class TimmBackbone(nn.Module):
         super().__init__()
         self.size = size
         self.net: Any = _create(name, size, pretrained, weights)
-        mean, std = (
-            torch.tensor(self.net.pretrained_cfg[key]).view(-1, 1, 1) for key in ("mean", "std")
-        )
+        expected: Any = self.net.pretrained_cfg
+        mean, std = (torch.tensor(expected[key]).view(-1, 1, 1) for key in ("mean", "std"))
         self.register_buffer("gain", PIXEL_STEP / 255 / std)
         self.register_buffer("offset", (PIXEL_MIDDLE / 255 - mean) / std)
 

@@ -14,7 +14,7 @@ def _normalised_relu(width: int) -> nn.Sequential:
 
 
 class ConcatNet(Network):
-    """Joins the views' features, then dropout, a fusion layer if there are several, a classifier."""
+    """The views' joined features, dropout, a fusion layer if there are several, a classifier."""
 
     def __init__(self, trunks: list[Trunk], classes: int, options: ModelOptions) -> None:
         super().__init__()

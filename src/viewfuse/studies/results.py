@@ -11,7 +11,7 @@ from viewfuse.report.text import csv_writer, markdown_table, plain_markdown
 from viewfuse.studies.measures import MEASURES
 from viewfuse.studies.statistics import paired_difference
 from viewfuse.studies.study import Study
-from viewfuse.training.journal import save_json
+from viewfuse.training.journal import json_bytes
 
 RESULTS = "results.json"
 Runs = list[list[dict[str, Any]]]
@@ -121,4 +121,4 @@ def write_results(out: Path, results: dict[str, Any]) -> None:
         write([columns, *([row[key] for key in columns] for row in results["rows"])])
     storage.write(out / "report.html", study_page(results, shown))
     arms = [{key: arm[key] for key in arm if key != "map"} for arm in results["arms"]]
-    save_json(out / RESULTS, results | {"arms": arms})
+    storage.write(out / RESULTS, json_bytes(results | {"arms": arms}))

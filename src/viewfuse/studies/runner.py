@@ -69,7 +69,7 @@ class _Runner:
         return self.bench.journal.remember(stage, train)
 
     def tune(self, arm: Arm, split: Split, fold: int) -> list[dict[str, Any]]:
-        """Choose the candidate with the least calibrated log loss, a steadier guide than accuracy."""
+        """Choose the candidate of least calibrated log loss, which is steadier than accuracy."""
 
         def validate(trainer: Trainer) -> dict[str, Any]:
             trained = Trained(trainer, split.validation)

@@ -11,7 +11,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from viewfuse import storage
 from viewfuse.config import Config
 from viewfuse.data.checking import gaps, usable
 from viewfuse.data.dataset import Dataset, Request
@@ -28,7 +27,7 @@ from viewfuse.training.journal import Journal, exclusive, refuse_changes
 from viewfuse.training.metrics import score
 from viewfuse.training.model import Encoders
 from viewfuse.training.plan import describe
-from viewfuse.training.run import DESCRIPTION, REPORT, Run, facts_of, load
+from viewfuse.training.run import DESCRIPTION, Run, facts_of, load
 from viewfuse.training.runtime import Runtime
 from viewfuse.training.tuning import Learned, learn
 from viewfuse.views.column import Rows
@@ -127,8 +126,7 @@ def run_job(
         run.metrics["seconds"] = round(time.monotonic() - began, 1)
         run.facts["request"] = json.loads(json.dumps(request))
         if runtime.leads:
-            storage.write(out / REPORT, run_page(page | {"metrics": run.metrics}))
-            run.save(out)
+            run.save(out, run_page(page | {"metrics": run.metrics}))
         journal.clear()
     return run
 

@@ -21,13 +21,13 @@ from viewfuse.training.runtime import Runtime
 RESTART = "Delete it, and that stage will start over."
 
 
-def save_tensors(path: Path, tensors: dict[str, Tensor], note: object = None) -> None:
+def tensor_bytes(tensors: dict[str, Tensor], note: object = None) -> bytes:
     own = {name: t.detach().to("cpu", copy=True).contiguous() for name, t in tensors.items()}
-    storage.write(path, safetensors.torch.save(own, {"note": json.dumps(note)}))
+    return safetensors.torch.save(own, {"note": json.dumps(note)})
 
 
-def save_json(path: Path, value: object) -> None:
-    storage.write(path, json.dumps(value, indent=1) + "\n")
+def json_bytes(value: object) -> bytes:
+    return (json.dumps(value, indent=1) + "\n").encode()
 
 
 @dataclass(frozen=True)
@@ -52,13 +52,13 @@ class Journal:
             own = compute()
             result = self.runtime.from_leader(lambda: json.loads(json.dumps(own)))
             if self.folder and self.runtime.leads:
-                save_json(self.folder / f"{stage}.json", result)
+                storage.write(self.folder / f"{stage}.json", json_bytes(result))
                 (self.folder / f"{stage}.safetensors").unlink(missing_ok=True)
         return result
 
     def save_checkpoint(self, stage: str, tensors: dict[str, Tensor], note: object) -> None:
         if self.folder and self.runtime.leads:
-            save_tensors(self.folder / f"{stage}.safetensors", tensors, note)
+            storage.write(self.folder / f"{stage}.safetensors", tensor_bytes(tensors, note))
 
     def load_checkpoint(self, stage: str) -> tuple[dict[str, Tensor], Any] | None:
         def read() -> tuple[dict[str, Tensor], Any] | None:

@@ -135,7 +135,7 @@ class Trainer:
         if not finite:
             raise Diverged(
                 f"training diverged by step {self.history.step}: the loss is no longer finite. "
-                "Lower train.learning_rate or the regularizers' lam. Any earlier checkpoint is kept."
+                "Lower train.learning_rate or the regularizers' lam. The last checkpoint is kept."
             )
 
     def _account(self, losses: list[Tensor], seconds: float) -> None:

@@ -59,7 +59,7 @@ class Model(nn.Module):
         self.register_buffer("temperature", torch.ones(()))
         for module in self.modules():
             if isinstance(module, nn.Conv2d):
-                module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+                module.to(memory_format=torch.channels_last)
         self.eval()
 
     def classify(self, inputs: list[Tensor]) -> Output:

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -14,7 +15,7 @@ import scipy.sparse as sp
 import torch
 from numpy.typing import NDArray
 
-from viewfuse import __version__
+from viewfuse import __version__, storage
 from viewfuse.config import Config
 from viewfuse.data.checking import gaps, usable
 from viewfuse.data.conform import conform, from_memory
@@ -25,7 +26,7 @@ from viewfuse.progress import Progress
 from viewfuse.training.bench import Bench
 from viewfuse.training.feed import Feed, in_chunks
 from viewfuse.training.inference import Answers, answer_chunks, infer
-from viewfuse.training.journal import save_json, save_tensors
+from viewfuse.training.journal import json_bytes, tensor_bytes
 from viewfuse.training.metrics import score
 from viewfuse.training.model import Encoders, Model
 from viewfuse.training.runtime import Runtime
@@ -111,12 +112,12 @@ class Run:
         if dataset.labels is None or not (dataset.labels != "").any():
             raise InputError(f"{dataset.source}: has no labels to evaluate against; use predict")
         chosen = dataset.labels != ""
-        own = [] if dataset.splits is None else dataset.splits
+        own: Any = [] if dataset.splits is None else dataset.splits
         if part := next((name for name in ("test", "validation") if name in own), None):
             chosen &= dataset.splits == part
         elif dataset.fingerprint() == self.facts.get("request", {}).get("data"):
             progress.say(
-                "This is the training data, so these figures flatter; metrics.json has held-out ones."
+                "This is the training data, so the figures flatter; see metrics.json instead."
             )
         rows, classes = np.flatnonzero(chosen), self.model.classes
         if not len(rows):
@@ -189,19 +190,25 @@ class Run:
             )
         return dict(zip(self.views, data, strict=True))
 
-    def save(self, folder: Path) -> None:
-        """Write the description last: a folder that has one is complete."""
+    def save(self, folder: Path, report: str = "") -> None:
+        """An earlier run stays until all new files are on disk. The description is renamed last,
+        so a folder that has one is complete.
+        """
         model = self.model
-        (folder / DESCRIPTION).unlink(missing_ok=True)
-        save_tensors(folder / WEIGHTS, model.state_dict())
-        save_json(folder / METRICS, self.metrics)
         description = {
             "format_version": FORMAT_VERSION,
             "classes": model.classes,
             "views": [{"kind": view.kind, **view.model_dump()} for view in model.views],
             "config": model.config.model_dump(),
         }
-        save_json(folder / DESCRIPTION, description | self.facts)
+        files = {WEIGHTS: tensor_bytes(model.state_dict()), METRICS: json_bytes(self.metrics)}
+        files |= {REPORT: report.encode(errors="replace")} if report else {}
+        files[DESCRIPTION] = json_bytes(description | self.facts)
+        with ExitStack() as renames:
+            for name in reversed(files):
+                partial = renames.enter_context(storage.atomic(folder / name, durable=False))
+                storage.write(partial, files[name])
+            (folder / DESCRIPTION).unlink(missing_ok=True)
 
 
 def load(

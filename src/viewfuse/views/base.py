@@ -82,7 +82,7 @@ class View(BaseModel):
         return self.example(1).numel()
 
     def augment(self, batch: Tensor, warp: Warp | None) -> Tensor:
-        """Vary a training batch by the samples' shared `warp`. Without one, prepare a test batch."""
+        """Vary a training batch by the samples' shared `warp`, or without one crop a test batch."""
         return batch
 
     def spoil(self, batch: Tensor, options: TrainOptions) -> Tensor:

@@ -36,7 +36,7 @@ def files_of(item: object) -> list[Path]:
 
 def _item_digest(item: object) -> str:
     if isinstance(item, np.ndarray):
-        return hashlib.sha256(np.ascontiguousarray(item)).hexdigest()
+        return hashlib.sha256(item.tobytes()).hexdigest()
     if isinstance(item, list):
         return digest(*map(_item_digest, item))
     for path in files_of(item):
@@ -72,7 +72,7 @@ class Column:
         if self.in_files:
             return np.array([item is not None for item in self.values], dtype=bool)
         if self.kind == "features" and not sp.issparse(self.values):
-            return ~np.asarray(pd.isna(self.values)).all(1)
+            return np.logical_not(np.asarray(pd.isna(self.values)).all(1))
         return np.ones(len(self), dtype=bool)
 
     @cached_property

@@ -23,7 +23,7 @@ LARGEST_WORKING_SIDE = 1024
 def read_depth(item: Path | DepthFile | NDArray[Any], encoding: str = "plain") -> Floats:
     """Depth in the file's own unit, with zero wherever there is no reading."""
     if isinstance(item, DepthFile):
-        item, encoding = item.path, item.encoding or encoding
+        return read_depth(item.path, item.encoding or encoding)
     if isinstance(item, np.ndarray):
         values = item
     else:
@@ -100,13 +100,14 @@ class Depth(Pictures):
         intrinsics = self.intrinsics or getattr(item, "intrinsics", None)
         if (step := -(-max(depth.shape) // LARGEST_WORKING_SIDE)) > 1:
             depth = depth[::step, ::step]  # picking pixels blends no hole into a reading
-            intrinsics = intrinsics and tuple(value / step for value in intrinsics)  # type: ignore[assignment]
+            intrinsics = intrinsics and tuple(value / step for value in intrinsics)
         if not depth.any():
             return np.zeros(self._shape(), np.uint8)
         depth = fill_holes(depth)
         planes = [*np.moveaxis(surface_normals(depth, intrinsics), 2, 0), relief(depth)]
         small = [
-            resized(Image.fromarray(p), self.size, self.resize) for p in planes[: self.channels]
+            np.asarray(resized(Image.fromarray(p), self.size, self.resize))
+            for p in planes[: self.channels]
         ]
         return ((np.stack(small, 2) + 1) * 127.5).round().clip(0, 255).astype(np.uint8)
 

@@ -14,11 +14,12 @@ SUFFIXES = {".off", ".obj", ".stl", ".ply", ".glb"}
 MOST_BYTES = 2**30
 MOST_FACES = 20_000_000
 Triangles = tuple[NDArray[np.float64], NDArray[np.int32]]
-_TO_Z_UP = {"x": [1, 2, 0], "y": [2, 0, 1], "z": [0, 1, 2]}  # rotations, never mirrors
+# Quarter turns, as modelling tools make them: the axes to take, and their signs.
+_TO_Z_UP = {"x": ([2, 1, 0], [-1, 1, 1]), "y": ([0, 2, 1], [1, -1, 1]), "z": ([0, 1, 2], [1, 1, 1])}
 
 
 def _read_off(content: bytes) -> Triangles:
-    """Our own, as trimesh's takes five times the time and memory on ModelNet's format."""
+    """Our own, since ModelNet's thousands of files take trimesh longer to read than us to draw."""
     content = re.sub(rb"#[^\r\n]*", b"", content) if b"#" in content else content
     header = re.match(rb"\W*[A-Z]*OFF\s*(\d+)\s+(\d+)[^\r\n]*", content, re.IGNORECASE)
     if header is None:
@@ -74,7 +75,8 @@ def read_mesh(path: Path, up: str | None = None) -> Triangles:
         vertices[~used] = vertices[faces[0, 0]]  # a stray vertex must not set the scale
         if not 0 < np.ptp(vertices, axis=0).max() < 1e150:
             raise ValueError("its size is zero or not finite")
-    return vertices[:, _TO_Z_UP[up or ("y" if kind == "glb" else "z")]], np.ascontiguousarray(faces)
+    axes, signs = _TO_Z_UP[up or ("y" if kind == "glb" else "z")]
+    return vertices[:, axes] * signs, np.ascontiguousarray(faces)
 
 
 def render(
