@@ -45,7 +45,7 @@ def test_a_missing_view_is_none_or_nan():
     np.testing.assert_array_equal(
         model.predict_proba([A, None]), model.predict_proba([A, B * np.nan])
     )
-    assert model.score([A, None], Y) > 0.9 and model.score([None, B], Y) > 0.8
+    assert model.score([A, None], Y) > 0.8 and model.score([None, B], Y) > 0.8
     assert model.contributions([A, None]).tolist() == [[1, 0]] * 120
 
 

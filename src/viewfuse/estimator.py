@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils import Tags, check_array, check_random_state, column_or_1d
@@ -86,7 +87,7 @@ class MultiViewClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         return config.updated({key: value for key, value in given.items() if value is not None})
 
     def _by_view(self, X: Any, fitting: bool = False) -> Any:
-        if isinstance(X, Mapping):
+        if isinstance(X, Mapping) and not sp.issparse(X):
             return X
         if isinstance(X, list | tuple) and X and all(map(_is_view, X)):
             return {f"view{place + 1}": view for place, view in enumerate(X)} if fitting else X
@@ -120,7 +121,7 @@ class MultiViewClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         learned = learn(bench, choose_plan(bench, config, split, began), split)
         learned.model.classes = list(texts(self.classes_))
         metrics = {"test": None, "tuning": learned.trials, "curves": learned.curves}
-        self.run_ = Run(learned.model, bench.runtime.at("float32"), facts_of(bench), metrics)
+        self.run_ = Run(learned.model, bench.runtime, facts_of(bench), metrics)
         return self
 
     def _fitted(self) -> Run:

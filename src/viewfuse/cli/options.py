@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -53,7 +53,10 @@ Folds = Annotated[int | None, option("Cross-validate, for small data sets.", "K"
 Device = Annotated[str | None, option("cpu, cuda, cuda:1 or mps. Default: the fastest.", "D")]
 Skip = Annotated[bool, option("Leave out damaged files, and list them.", None, "--skip-unreadable")]
 Overwrite = Annotated[bool, option("Replace what is already there.", None, "--overwrite")]
-Fast = Annotated[bool, option("Use bfloat16, where the hardware is fast at it.", None, "--fast")]
+Precision = Annotated[
+    Literal["float32", "bfloat16"] | None,
+    option("Default: bfloat16 for 500 or more pictures, if that is faster."),
+]
 
 
 def parse_value(text: str) -> Any:

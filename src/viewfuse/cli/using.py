@@ -1,6 +1,7 @@
 """The commands that use a run or prepare for one: evaluate, predict, export and render."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -35,7 +36,7 @@ def evaluate(
     sets: arg.Sets = None,
     skip_unreadable: arg.Skip = False,
     device: arg.Device = None,
-    fast: arg.Fast = False,
+    precision: arg.Precision = None,
 ) -> None:
     """Measure a run on the data's test split, or on all of it if it has none."""
     from viewfuse.cli.process import launched
@@ -43,7 +44,7 @@ def evaluate(
 
     settings = gather_settings(config, sets, label=label, skip_unreadable=skip_unreadable)
     with launched(device) as (runtime, progress):
-        trained = load(run, str(runtime.device), fast=fast).shared(runtime)
+        trained = replace(load(run, str(runtime.device), precision=precision), runtime=runtime)
         figures = trained.evaluate(trained.read(data, settings, progress), progress)
         if runtime.leads and as_json:
             print(json.dumps(figures))
@@ -66,7 +67,7 @@ def predict(
     sets: arg.Sets = None,
     skip_unreadable: arg.Skip = False,
     device: arg.Device = None,
-    fast: arg.Fast = False,
+    precision: arg.Precision = None,
     overwrite: arg.Overwrite = False,
 ) -> None:
     """Write a label and a confidence for every sample."""
@@ -77,7 +78,7 @@ def predict(
     from viewfuse.training.run import load
 
     keep_freed_memory()
-    trained, progress = load(run, device, fast=fast), Terminal()
+    trained, progress = load(run, device, precision=precision), Terminal()
     dataset = trained.read(
         data, gather_settings(config, sets, skip_unreadable=skip_unreadable), progress
     )

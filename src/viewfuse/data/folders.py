@@ -101,8 +101,7 @@ def _take_view_folders(
         if names <= told or (spare and matched and all(map(_VIEW_FOLDER.fullmatch, names))):
             named.append(level)
         elif spare and matched and not told and not any(re.search(r"\d$", name) for name in names):
-            if not _are_objects(found, level):
-                alike.append(level)
+            alike += [] if _are_objects(found, level) else [level]
     if not named and len(alike) > 1:
         raise InputError(
             f"{root}: file names repeat at two levels of folders, so either could be the views. "

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from viewfuse.config import ModelOptions
-from viewfuse.models.network import Network, Output, activation, dense
+from viewfuse.models.network import ByteDropout, Network, Output, activation
 from viewfuse.models.ring import RingEncoder
 
 ABSENT_BELOW = 1e-4  # a view held at its training mean says no more than a missing one
@@ -70,15 +70,15 @@ class FusionNet(Network):
         views, width, dropout = len(trunks), options.width, options.dropout or 0.0
         pairs = options.pooling == "ring"
         self.encoders = nn.ModuleList(
-            RingEncoder(trunk.module, trunk.width, width, activation(width, dropout), pairs)
+            RingEncoder(trunk.module, trunk.width, width, activation(width), pairs)
             if trunk.ring
-            else nn.Sequential(trunk.module, dense(trunk.width, width, dropout))
+            else nn.Sequential(trunk.module, nn.Linear(trunk.width, width), activation(width))
             for trunk in trunks
         )
         self.heads = PerViewLinear(views, width, classes) if options.view_heads else None
         self.reliability = Reliability(views) if options.view_heads and views > 1 else None
         self.fusion = nn.Linear(views * width, width)
-        self.activation = activation(width, dropout)
+        self.activation, self.dropout = activation(width), ByteDropout(dropout)
         self.classifier = nn.Linear(width, classes)
         self.classifier_layer = "classifier"
         self.fusion_layer = "encoders.0.fusion" if views == 1 and trunks[0].ring else "fusion"
@@ -86,13 +86,14 @@ class FusionNet(Network):
 
     def forward(self, views: list[Tensor]) -> Output:
         hidden = torch.stack([encode(x) for encode, x in zip(self.encoders, views, strict=True)])
+        hidden = self.dropout(hidden)
         power = torch.stack([x.square().mean(list(range(1, x.ndim))) for x in views])
         weights = (power > ABSENT_BELOW**2).to(power.dtype)
         view_logits = None if self.heads is None else self.heads(hidden)
         if self.reliability is not None:
             weights = self.reliability((power + 0.01).log(), view_logits, weights)
-        weighted = hidden * weights[..., None]
-        features = self.activation(self.fusion(weighted.transpose(0, 1).flatten(1)))
+        weighted = hidden * weights[..., None].to(hidden.dtype)
+        features = self.dropout(self.activation(self.fusion(weighted.transpose(0, 1).flatten(1))))
         fused = self.classifier(features)
         if view_logits is None:
             return Output(fused, features)

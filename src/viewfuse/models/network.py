@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 
@@ -29,10 +30,21 @@ class Network(nn.Module):
         raise NotImplementedError
 
 
-def dense(inputs: int, outputs: int, dropout: float) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(inputs, outputs), *activation(outputs, dropout))
+class ByteDropout(nn.Module):
+    """Dropout from one random byte per value, which a CPU draws several times faster."""
+
+    def __init__(self, share: float) -> None:
+        super().__init__()
+        self.dropped = min(round(256 * share), 255)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not (self.training and self.dropped):
+            return x
+        words = torch.empty(-(-x.numel() // 8), dtype=torch.int64, device=x.device)
+        draws = words.random_(-(2**63), None).view(torch.uint8)[: x.numel()].view(x.shape)
+        return x * draws.ge_(self.dropped).to(x.dtype).mul_(256 / (256 - self.dropped))
 
 
-def activation(width: int, dropout: float) -> nn.Sequential:
+def activation(width: int) -> nn.Sequential:
     # Layer norm, since damaged samples distort a batch's statistics and so everyone else's output.
-    return nn.Sequential(nn.LayerNorm(width), nn.GELU(), nn.Dropout(dropout))
+    return nn.Sequential(nn.LayerNorm(width), nn.GELU())

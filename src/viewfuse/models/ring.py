@@ -12,9 +12,10 @@ def close_ring(present: Tensor) -> tuple[Tensor, Tensor]:
     """
     slots = present.shape[1]
     slot = torch.arange(slots, device=present.device)
-    ahead = (slot - slot[:, None] + slots) % slots
+    ahead = slot - slot[:, None]
+    ahead = torch.where(ahead < 0, ahead + slots, ahead)
     first = torch.where(present[:, None], ahead, slots).argmin(2)
-    return first, first.gather(1, (first + 1) % slots)
+    return first, first.roll(-1, 1).gather(1, first)
 
 
 class RingEncoder(nn.Module):

@@ -40,8 +40,8 @@ class Standardize(nn.Module):
         self.scale.copy_(torch.where(deviation > 1e-30, 1 / deviation, 0))
 
     def forward(self, values: Tensor) -> Tensor:
-        scaled = (values - self.mean) * self.scale
-        return torch.where(scaled.isnan(), 0, scaled).clamp(-MOST_DEVIATIONS, MOST_DEVIATIONS)
+        scaled = (values - self.mean).mul_(self.scale)
+        return scaled.nan_to_num_().clamp_(-MOST_DEVIATIONS, MOST_DEVIATIONS)
 
 
 class Tame(nn.Module):
@@ -63,7 +63,7 @@ class Tame(nn.Module):
         self.standardize = Standardize(width)
         self.register_buffer("floor", torch.zeros(width))
         self.register_buffer("gain", torch.ones(width))
-        self.register_buffer("rooted", torch.zeros(width, dtype=torch.bool))
+        self.register_buffer("rooted", torch.zeros(width))
         self.register_buffer("directions", torch.zeros(rank, width))
         self.register_buffer("shrinkage", torch.zeros(rank))
 
@@ -114,14 +114,14 @@ class Tame(nn.Module):
         self.standardize.scale /= self._whiten(values).std()
 
     def _root(self, values: Tensor) -> Tensor:
-        return (((values - self.floor) * self.gain).clamp_min(0) + 0.01).sqrt()
+        return (values - self.floor).mul_(self.gain).clamp_min_(0).add_(0.01).sqrt_()
 
     def _flatten_tails(self, values: Tensor) -> Tensor:
-        return torch.where(self.rooted, self._root(values), values)
+        return self._root(values).sub_(values).mul_(self.rooted).add_(values)
 
     def _whiten(self, values: Tensor) -> Tensor:
         return values + (values @ self.directions.T * self.shrinkage) @ self.directions
 
     def forward(self, values: Tensor) -> Tensor:
-        tamed = (self._flatten_tails(values) - self.standardize.mean) * self.standardize.scale
-        return self._whiten(tamed)
+        tamed = self._flatten_tails(values).sub_(self.standardize.mean)
+        return self._whiten(tamed.mul_(self.standardize.scale))

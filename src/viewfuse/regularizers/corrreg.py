@@ -12,10 +12,11 @@ from viewfuse.regularizers.base import Term, ViewRegularizer, each_and_rest, rou
 
 EPS = 1e-4
 DEFAULT_WEIGHT = 0.1
+CACHED_NUMBERS = 2**17
 
 
 class _Correlation(torch.autograd.Function):
-    """(views, batch, outputs) -> (pairs, outputs).
+    """(views, batch, *outputs) -> (pairs, *outputs), in whatever memory layout it is given.
 
     Written by hand because autograd's version makes three times as many passes over memory.
     """
@@ -25,54 +26,54 @@ class _Correlation(torch.autograd.Function):
         rows = max(parts.shape[1], 1)
         parts = widen(parts)
         mean = parts.sum(1, keepdim=True).div_(rows)
-        a, b = each_and_rest(parts - mean)
-        product = a * b
-        ab = product.sum(1, keepdim=True)
-        aa = _square_into(product, a).sum(1, keepdim=True)
-        bb = _square_into(product, b).sum(1, keepdim=True)
+        centred = parts - mean
+        a, b = each_and_rest(centred)
+        ab, aa, bb = _batch_dot(a, b), _batch_dot(a, a), _batch_dot(b, b)
         if relative:
-            typical_aa, typical_bb = aa.mean(2, keepdim=True), bb.mean(2, keepdim=True)
-            scale = torch.addcmul(typical_aa * typical_bb * eps, aa, bb).rsqrt_()
+            scale = torch.addcmul(_typical(aa) * _typical(bb) * eps, aa, bb).rsqrt_()
             energy = torch.add(aa + bb, mean.square_().sum(0), alpha=rows)
             varies = torch.minimum(aa, bb) > energy.mul_(rounding_share(parts))
             scale = torch.where(varies, scale, 0)
         else:
             scale = (aa * bb).add_(eps).rsqrt_()
-        ctx.save_for_backward(a, b, aa, bb, ab, scale)
+        ctx.save_for_backward(centred, aa, bb, ab, scale)
         ctx.shared_eps = eps if relative else 0.0
         return (ab * scale).squeeze(1)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
-        a, b, aa, bb, ab, scale = ctx.saved_tensors
-        cross = grad.unsqueeze(1) * scale
+        centred, aa, bb, ab, scale = ctx.saved_tensors
+        a, b = each_and_rest(centred)
+        cross = scale * grad.unsqueeze(1)
         shrink = (ab * scale).mul_(cross).mul_(scale).neg_()
-        own = torch.stack([bb, aa])
+        on_a, on_b = bb * shrink, aa * shrink
         if ctx.shared_eps:
-            shared = shrink.mean(2, keepdim=True) * own.mean(3, keepdim=True)
-            own = torch.add(own * shrink, shared, alpha=ctx.shared_eps)
-        else:
-            own = own * shrink
+            shared = _typical(shrink) * ctx.shared_eps
+            on_a, on_b = on_a + shared * _typical(bb), on_b + shared * _typical(aa)
         # Both gradients sum to zero over the batch, so centring passes them through unchanged.
         if len(a) == 1:
-            result = a * torch.cat([own[0], cross])
-            return result.addcmul_(b, torch.cat([cross, own[1]])), None, None
-        grad_b = (b * own[1]).addcmul_(a, cross)
-        return (a * own[0]).addcmul_(b, cross).sub_(grad_b).add_(grad_b.sum(0)), None, None
+            result = centred * torch.cat([on_a, on_b])
+            result[:1].addcmul_(b, cross)
+            result[1:].addcmul_(a, cross)
+            return result, None, None
+        grad_b = (b * on_b).addcmul_(a, cross)
+        return (a * on_a).addcmul_(b, cross).sub_(grad_b).add_(grad_b.sum(0)), None, None
 
 
-def _square_into(scratch: Tensor, values: Tensor) -> Tensor:
-    if torch.compiler.is_compiling():
-        return values * values
-    return torch.mul(values, values, out=scratch)
+def _typical(values: Tensor) -> Tensor:
+    return values.mean(list(range(2, values.ndim)), keepdim=True)
 
 
-def correlations(parts: Tensor, eps: float = EPS, relative: bool = False) -> Tensor:
-    """Each view's correlation with the sum of the others: (pairs, outputs), in any order."""
-    if parts.ndim > 3 and parts.stride(2) == 1:
-        parts = parts.movedim(2, -1)  # flatten channels-last maps without a copy
-    return _Correlation.apply(parts.flatten(2), eps, relative)
+def _batch_dot(a: Tensor, b: Tensor) -> Tensor:
+    """The sum of products over the batch. Past a CPU's cache, a running sum spares a temporary."""
+    if torch.compiler.is_compiling() or not a.is_cpu or a.numel() < 2 * CACHED_NUMBERS:
+        return (a * b).sum(1, keepdim=True)
+    step = max(CACHED_NUMBERS // a[:, 0].numel(), 1)
+    total = torch.zeros_like(a[:, :step])
+    for own, other in zip(a.split(step, 1), b.split(step, 1), strict=True):
+        total[:, : own.shape[1]].addcmul_(own, other)
+    return total.sum(1, keepdim=True)
 
 
 def neuron_correlation(y1: Tensor, y2: Tensor, eps: float = EPS) -> Tensor:
@@ -86,7 +87,7 @@ def neuron_correlation(y1: Tensor, y2: Tensor, eps: float = EPS) -> Tensor:
             f"{tuple(y2.shape)}"
         )
     parts = torch.stack([y1, y2]).reshape(2, len(y1), y1.shape[1:].numel())
-    return correlations(parts, eps).reshape(y1.shape[1:])
+    return _Correlation.apply(parts, eps, False).reshape(y1.shape[1:])
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,11 @@ class CorrReg(ViewRegularizer):
     """
 
     def term(self, tensor: Tensor, labels: Tensor | None = None) -> Term:
-        values = correlations(tensor, relative=self.lam is None)
-        weight = DEFAULT_WEIGHT * self.strength if self.lam is None else self.lam * values.shape[1]
+        values = _Correlation.apply(tensor, EPS, self.lam is None)
+        weight = (
+            DEFAULT_WEIGHT * self.strength
+            if self.lam is None
+            else self.lam * values.shape[1:].numel()
+        )
         mean = values.mean()
         return Term(mean * -weight, {"correlation": mean})

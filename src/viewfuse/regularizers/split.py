@@ -52,6 +52,17 @@ def _product(layer: Layer, x: Tensor, weight: Tensor) -> Tensor:
     return layer._conv_forward(x, weight, None)
 
 
+def _grouped_convolution(layer: nn.Conv1d | nn.Conv2d | nn.Conv3d, x: Tensor, views: int) -> Tensor:
+    """Equal views are the groups of one convolution, which reads the input where it lies."""
+    padding = layer.padding
+    if layer.padding_mode != "zeros":
+        x, padding = F.pad(x, layer._reversed_padding_repeated_twice, layer.padding_mode), (0,)
+    weight = torch.cat(layer.weight.chunk(views, 1))
+    convolve = (F.conv1d, F.conv2d, F.conv3d)[weight.ndim - 3]
+    parts = convolve(x, weight, None, layer.stride, padding, layer.dilation, views)
+    return parts.unflatten(1, (views, -1)).transpose(0, 1)
+
+
 def _block_products(layer: Layer, x: Tensor, widths: tuple[int, ...]) -> Tensor:
     weight, kind = layer.weight, x.device.type
     if isinstance(layer, nn.Linear) and not torch.compiler.is_compiling():
@@ -59,6 +70,8 @@ def _block_products(layer: Layer, x: Tensor, widths: tuple[int, ...]) -> Tensor:
             dtype = torch.get_autocast_dtype(kind)
             return _BlockProducts.apply(x.to(dtype), weight.to(dtype), widths)
         return _BlockProducts.apply(x, weight, widths)
+    if not isinstance(layer, nn.Linear) and len(set(widths)) == 1:
+        return _grouped_convolution(layer, x, len(widths))
     blocks = zip(x.split(widths, 1), weight.split(widths, 1), strict=True)
     parts = [_product(layer, block, own) for block, own in blocks]
     if parts[0].is_contiguous():

@@ -22,7 +22,7 @@ from viewfuse.studies.results import RESULTS, summarize, write_results
 from viewfuse.studies.study import Arm, Settings, Study
 from viewfuse.training.bench import Bench
 from viewfuse.training.choosing import choose_plan
-from viewfuse.training.diagnosis import MAP_POINTS
+from viewfuse.training.diagnosis import map_points
 from viewfuse.training.job import PROGRESS, require_unused
 from viewfuse.training.journal import Journal, exclusive, refuse_changes
 from viewfuse.training.loop import Diverged, Trainer
@@ -108,9 +108,9 @@ class _Runner:
                 "curve": trainer.history.points,
             }
             if study.maps and not seed and not fold:
-                shown = np.random.default_rng(0).permutation(len(rows))[:MAP_POINTS]
-                features, labels = trained.answers.features[shown], trained.targets[shown]
-                result["map"] = {"features": features.tolist(), "labels": labels.tolist()}
+                result["map"] = map_points(
+                    trainer.model, trainer.feeds, rows, self.bench.targets, trainer.runtime
+                )
             return result
 
         config = self._config(arm, self.chosen[arm.name, fold], split, fold, self.base.seed + seed)

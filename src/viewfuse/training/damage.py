@@ -1,56 +1,44 @@
 """Spoil random views during training, so that the network learns which to trust."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from viewfuse.config import TrainOptions
 
-
-def _per_row(x: Tensor, draw: Tensor) -> Tensor:
-    return draw.to(x.device).view(-1, *[1] * (x.ndim - 1))
-
-
-def _noisy(x: Tensor) -> Tensor:
-    return x + torch.randn_like(x) * _per_row(x, 3 * torch.rand(len(x)) / (1 + 2 * (x.ndim > 3)))
-
-
-def _drifted(x: Tensor) -> Tensor:
-    gain, offset = torch.randn(2, len(x))
-    offset = offset * (torch.rand(len(x)) < 0.5)
-    return x * _per_row(x, gain.exp()) + _per_row(x, offset)
-
-
-def _stuck(x: Tensor) -> Tensor:
-    """Some or all readings freeze at one level."""
-    level = 2 * torch.randn(len(x)) * (torch.rand(len(x)) < 0.6)
-    share = 1.3 * torch.rand(len(x))
-    return torch.where(torch.rand_like(x) < _per_row(x, share), _per_row(x, level), x)
-
-
-_SPOILERS = ((_noisy, 0.4), (_drifted, 0.2), (_stuck, 0.15))
-_SWAPPED_SHARE = 0.25
+DROPPED, SWAPPED, NOISY, DRIFTED, STUCK, INTACT = range(6)
+_SHARES = np.array([0.25, 0.4, 0.2, 0.15])  # of the damage, from SWAPPED to STUCK
 
 
 def spoil(views: list[Tensor], options: TrainOptions) -> tuple[list[Tensor], Tensor]:
     """The views with some samples' dropped or damaged, and (views, batch) flags for those that
     still show their own sample. Every sample keeps at least one view as it was.
     """
-    present = torch.stack([x.flatten(1).any(1) for x in views]).cpu()
-    if len(views) == 1 or not (options.view_dropout or options.damage):
-        return views, present
-    draws = torch.rand(present.shape).masked_fill_(~present, -1)
-    draws = draws.scatter_(0, draws.argmax(0, keepdim=True), 2.0).masked_fill_(~present, 2)
-    shares = [_SWAPPED_SHARE, *(share for _, share in _SPOILERS)]
-    edges = torch.tensor([options.view_dropout, *(options.damage * s for s in shares)]).cumsum(0)
-    fates = torch.bucketize(draws, edges, right=True)
+    present = torch.stack([x.flatten(1).abs().amax(1) for x in views]).cpu().numpy() > 0
+    if not (options.view_dropout or options.damage):
+        return views, torch.from_numpy(present)
+    # The per-sample draws are NumPy's: at this size torch's overhead would outweigh the network.
+    rng, shape = np.random.default_rng(int(torch.randint(2**62, ()))), present.shape
+    draws, samples = np.where(present, rng.random(shape), -1), np.arange(shape[1])
+    fates = np.searchsorted(np.cumsum([options.view_dropout, *options.damage * _SHARES]), draws)
+    fates[~present] = fates[draws.argmax(0), samples] = INTACT
+    sources = np.where(fates == SWAPPED, np.roll(samples, 1), samples)
+    gains = np.where(fates == DRIFTED, rng.lognormal(size=shape), fates != DROPPED)
+    offsets = rng.normal(size=shape) * (fates == DRIFTED) * (rng.random(shape) < 0.5)
+    levels = rng.normal(0, 2, shape) * (rng.random(shape) < 0.6)
+    amounts = np.stack([gains, offsets, levels, 1.3 * rng.random(shape), 3 * rng.random(shape)], 1)
     spoiled = []
-    for x, fate in zip(views, fates, strict=True):
-        counts = torch.bincount(fate, minlength=len(edges) + 1).tolist()
-        dropped, swapped, *others = fate.argsort().to(x.device).split(counts)
-        result = x.index_fill(0, dropped, 0)
-        result[swapped] = x[swapped - 1]
-        for (spoiler, _), rows in zip(_SPOILERS, others, strict=False):
-            if len(rows):
-                result[rows] = spoiler(x[rows])
-        spoiled.append(result)
-    return spoiled, present & (fates > 1)
+    for x, fate, source, own in zip(views, fates, sources, amounts.astype(np.float32), strict=True):
+        columns = torch.as_tensor(own, device=x.device).view(5, -1, *[1] * (x.ndim - 1))
+        gain, offset, level, share, noise = columns
+        source, noisy, stuck = (
+            torch.as_tensor(rows, device=x.device)
+            for rows in (source, samples[fate == NOISY], samples[fate == STUCK])
+        )
+        x = x[source].mul_(gain).add_(offset)
+        static = torch.randn(len(noisy), *x.shape[1:], device=x.device).mul_(noise[noisy])
+        x.index_add_(0, noisy, static, alpha=1 / 3 if x.ndim > 3 else 1)  # pixels span less
+        readings = x[stuck]
+        x[stuck] = torch.where(torch.rand_like(readings) < share[stuck], level[stuck], readings)
+        spoiled.append(x)
+    return spoiled, torch.from_numpy(present & (fates > SWAPPED))

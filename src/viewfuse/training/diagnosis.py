@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from viewfuse.data.dataset import Dataset
 from viewfuse.data.splits import thin
 from viewfuse.report.pictures import thumbnail
+from viewfuse.training.bench import Bench
 from viewfuse.training.feed import Feed
 from viewfuse.training.inference import Damage, infer
 from viewfuse.training.model import Model
@@ -26,6 +26,8 @@ MISTAKES = 12
 def affordable_rows(dataset: Dataset, model: Model, rows: Rows) -> Rows:
     """A stratified sample of the rows, small enough to classify many times over."""
     most = MOST_NUMBERS // sum(view.sample_cost for view in model.views)
+    if any(view.backbone_passes for view in model.views):
+        most = min(most, len(dataset) // 25)  # or else this would rival the training's time
     return thin(dataset, rows, min(max(most, 60), MOST_ROWS), 0)
 
 
@@ -43,11 +45,11 @@ def robustness(
 
 
 def diagnose(
-    dataset: Dataset, model: Model, feeds: Sequence[Feed], rows: Rows, runtime: Runtime
+    bench: Bench, model: Model, feeds: Sequence[Feed], tested: Rows
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """Figures for metrics.json, and the samples' features for a map."""
-    rows = affordable_rows(dataset, model, rows)
-    targets = torch.from_numpy(dataset.targets(model.classes)[rows])
+    rows = affordable_rows(bench.dataset, model, tested)
+    targets, runtime = bench.targets[rows], model.runtime_for(len(bench.dataset), bench.runtime)
     if runtime.bfloat16:
         feeds = [feed.in_bfloat16() for feed in feeds]
     answers = infer(model, feeds, rows, runtime, explain=True)
@@ -62,8 +64,18 @@ def diagnose(
         "contribution": dict(zip(names, answers.shares.mean(0).tolist(), strict=True)),
         "agreement": (alone[:, :, None] == alone[:, None]).double().mean(0).tolist(),
     }
-    shown = np.random.default_rng(0).permutation(len(rows))[:MAP_POINTS]
-    return figures, {"features": answers.features[shown].numpy(), "labels": targets[shown].numpy()}
+    return figures, map_points(model, feeds, tested, bench.targets, runtime)
+
+
+def map_points(
+    model: Model, feeds: Sequence[Feed], rows: Rows, targets: Tensor, runtime: Runtime
+) -> dict[str, Any]:
+    shown = np.sort(np.random.default_rng(0).permutation(rows)[:MAP_POINTS])
+    features = infer(model, feeds, shown, runtime).features
+    return {
+        "features": features.double().round(decimals=2).tolist(),
+        "labels": targets[shown].tolist(),
+    }
 
 
 def confident_mistakes(

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from viewfuse.config import Config
 from viewfuse.data.checking import gaps, usable
@@ -22,6 +21,7 @@ from viewfuse.report.pages import run_page
 from viewfuse.training.bench import Bench
 from viewfuse.training.choosing import choose_plan
 from viewfuse.training.diagnosis import confident_mistakes, diagnose
+from viewfuse.training.feed import Feed, with_embeddings
 from viewfuse.training.inference import infer
 from viewfuse.training.journal import Journal, exclusive, refuse_changes
 from viewfuse.training.metrics import score
@@ -131,11 +131,19 @@ def run_job(
     return run
 
 
-def _test_logits(bench: Bench, learned: Learned, rows: Rows, cached: bool) -> Tensor:
-    """Uncached, this is the very path that `predict` and `evaluate` take."""
-    feeds = learned.feeds if cached else [feed.uncached() for feed in learned.feeds]
-    runtime = bench.runtime.at("float32")
-    return infer(learned.model, feeds, rows, runtime, progress=bench.progress).logits
+def _held_out(bench: Bench, learned: Learned, rows: Rows) -> tuple[list[Feed], Runtime]:
+    """Feeds and precision as `evaluate` has them, with each costly step run only once."""
+    runtime, feeds = learned.model.runtime_for(len(rows), bench.runtime), []
+    for feed in learned.feeds:
+        feed = feed.in_bfloat16() if runtime.bfloat16 else feed
+        if feed.view.embeds_once:
+            column, size = (
+                bench.dataset.views[feed.view.name],
+                learned.model.config.images.backbone_size,
+            )
+            feed = with_embeddings(feed.uncached(), column, rows, size, bench.progress)
+        feeds.append(feed)
+    return feeds, runtime
 
 
 def _learn_and_test(
@@ -155,18 +163,18 @@ def _learn_and_test(
         metrics["robustness"], feature_map = results[0]["diagnosis"]
     learned = learn(bench, plan, split)
     if not folds:
-        rows, feature_map = split.test, None
-        logits = (
-            _test_logits(bench, learned, rows, False) if len(rows) else torch.zeros(0, len(classes))
-        )
+        rows, feature_map, logits = split.test, None, torch.zeros(0, len(classes))
         if len(rows):
-            metrics["robustness"], feature_map = _diagnose(bench, learned, rows)
+            feeds, runtime = _held_out(bench, learned, rows)
+            logits = infer(learned.model, feeds, rows, runtime, progress=bench.progress).logits
+            metrics["robustness"], feature_map = diagnose(bench, learned.model, feeds, rows)
     targets, notes = bench.targets[rows], list(dataset.notes)
     if untested := sorted(set(classes) - {classes[target] for target in set(targets.tolist())}):
         notes.append(f"No test sample measures the classes {some(untested)}.")
         bench.progress.say(notes[-1])
     metrics = {"test": score(logits, targets, classes) if len(rows) else None} | metrics
     metrics["samples"] = {name: len(part) for name, part in split._asdict().items()}
+    metrics["samples_per_second"] = round(learned.samples_per_second, 1)
     metrics |= {"tuning": learned.trials, "curves": learned.curves, "notes": notes}
     page = {
         "title": Path(dataset.source).resolve().name,
@@ -179,28 +187,20 @@ def _learn_and_test(
         "map": feature_map,
         "mistakes": confident_mistakes(dataset, learned.model, learned.feeds, rows, logits),
     }
-    return Run(learned.model, bench.runtime.at("float32"), facts_of(bench), metrics), page
-
-
-def _diagnose(bench: Bench, learned: Learned, rows: Rows) -> tuple[dict[str, Any], dict[str, Any]]:
-    feeds = [feed.uncached() for feed in learned.feeds]
-    runtime = bench.runtime.at(learned.model.config.train.precision)
-    with bench.progress.task("Testing robustness", 1):
-        return diagnose(bench.dataset, learned.model, feeds, rows, runtime)
+    return Run(learned.model, bench.runtime, facts_of(bench), metrics), page
 
 
 def _fold(bench: Bench, plan: Config, fold: Split, stage: str, diagnosed: bool) -> dict[str, Any]:
     def test() -> dict[str, Any]:
         learned = learn(bench, plan, fold, stage)
-        logits = _test_logits(bench, learned, fold.test, cached=True)
+        logits = infer(learned.model, learned.feeds, fold.test, bench.runtime.at("float32")).logits
         right = logits.argmax(1) == bench.targets[fold.test]
         result: dict[str, Any] = {
             "logits": logits.tolist(),
             "accuracy": right.double().mean().item(),
         }
         if diagnosed:
-            figures, points = _diagnose(bench, learned, fold.test)
-            result["diagnosis"] = figures, {key: values.tolist() for key, values in points.items()}
+            result["diagnosis"] = diagnose(bench, learned.model, learned.feeds, fold.test)
         return result
 
     return bench.journal.remember(stage, test)

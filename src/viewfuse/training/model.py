@@ -10,9 +10,11 @@ from viewfuse.models.catalogue import CONCAT_BACKBONES, PAPER_NETWORKS, Shape
 from viewfuse.models.concat import ConcatNet
 from viewfuse.models.fusion import FusionNet
 from viewfuse.models.network import Network, Output
+from viewfuse.training.runtime import Runtime
 from viewfuse.views.base import Reader, View
 from viewfuse.views.pictures import Pictures
 
+LARGE_JOB = 500  # pictures
 Encoders = Mapping[str, nn.Module]
 
 
@@ -61,6 +63,11 @@ class Model(nn.Module):
             if isinstance(module, nn.Conv2d):
                 module.to(memory_format=torch.channels_last)
         self.eval()
+
+    def runtime_for(self, samples: int, runtime: Runtime, precision: str | None = None) -> Runtime:
+        """Predict in float32, unless a large job through a timm backbone gains from bfloat16."""
+        pictures = samples * sum(view.backbone_passes for view in self.views)
+        return runtime.at(precision or (None if pictures >= LARGE_JOB else "float32"))
 
     def classify(self, inputs: list[Tensor]) -> Output:
         """From what the network reads to its output, with calibrated logits."""

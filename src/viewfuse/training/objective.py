@@ -14,6 +14,7 @@ from viewfuse.regularizers import REGULARIZERS, Attachment, Regularizer, attach
 from viewfuse.regularizers.base import ViewRegularizer
 
 WARM_UP_SHARE = 0.1
+VIEW_HEADS_WEIGHT = 3.0
 
 
 def regularize(network: Network, config: Config, global_batch: bool) -> Attachment:
@@ -58,7 +59,9 @@ def sample_losses(output: Output, labels: Tensor, own: Tensor | None, smoothing:
     losses = entropies(output.logits[None] if output.branches is None else output.branches).sum(0)
     if output.view_logits is None or own is None:
         return losses
-    return losses + (entropies(output.view_logits) * own.to(labels.device)).mean(0)
+    return losses + VIEW_HEADS_WEIGHT * (
+        entropies(output.view_logits) * own.to(labels.device)
+    ).mean(0)
 
 
 def make_optimizer(network: Network, options: TrainOptions) -> torch.optim.Optimizer:

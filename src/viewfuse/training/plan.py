@@ -136,7 +136,7 @@ def _default_steps(bench: Bench, config: Config, count: int) -> int:
         return round(min(max(60 * per_epoch, 150), max(1600, 12 * per_epoch)))
     if trains_pixels(config):
         return round(max(10 * per_epoch, 100))
-    steps = min(max(100 * per_epoch, 150), max(1000, 12 * per_epoch))
+    steps = min(max(100 * per_epoch, 150), max(600, 12 * per_epoch))
     tables = [c for c in columns_in_use(bench, config).values() if c.kind == "features"]
     excess = sum(column.values.shape[1] for column in tables) / WIDE_TABLE
     return round(max(steps / excess, min(steps, 150), 3 * per_epoch) if excess > 1 else steps)
@@ -160,7 +160,7 @@ def resolve(bench: Bench, config: Config, split: Split) -> Config:
     # Training again with the validation rows is worth its time only where they are a real share.
     refit = len(split.validation) > 0.08 * known and name not in PAPER_NETWORKS
     defaults = {
-        "model.dropout": 0.2,
+        "model.dropout": 0.3,
         "train.batch_size": batch,
         "train.learning_rate": 0.05 if config.train.optimizer == "sgd" else 3e-3,
         "train.refit": refit and not config.model.finetune,

@@ -2,11 +2,11 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -24,13 +24,12 @@ from viewfuse.data.sources import read
 from viewfuse.errors import InputError, reading, some
 from viewfuse.progress import Progress
 from viewfuse.training.bench import Bench
-from viewfuse.training.feed import Feed, in_chunks
-from viewfuse.training.inference import Answers, answer_chunks, infer
+from viewfuse.training.feed import Feed
+from viewfuse.training.inference import Answers, infer
 from viewfuse.training.journal import json_bytes, tensor_bytes
 from viewfuse.training.metrics import score
 from viewfuse.training.model import Encoders, Model
 from viewfuse.training.runtime import Runtime
-from viewfuse.views.column import Rows
 from viewfuse.views.features import Features
 from viewfuse.views.kinds import KINDS
 
@@ -65,6 +64,7 @@ class Run:
     runtime: Runtime
     facts: dict[str, Any] = field(default_factory=dict)
     metrics: dict[str, Any] = field(default_factory=dict)
+    precision: str | None = None
 
     @property
     def classes(self) -> NDArray[Any]:
@@ -85,10 +85,6 @@ class Run:
         return [
             len(v.columns or range(v.width)) for v in self.model.views if isinstance(v, Features)
         ]
-
-    def shared(self, runtime: Runtime) -> Self:
-        """The same run, evaluating together with the runtime's other processes."""
-        return replace(self, runtime=replace(runtime, bfloat16=self.runtime.bfloat16))
 
     def predict(self, data: Any) -> NDArray[Any]:
         """Each sample's label."""
@@ -122,8 +118,9 @@ class Run:
         rows, classes = np.flatnonzero(chosen), self.model.classes
         if not len(rows):
             raise InputError(f"{dataset.source}: its {part} split has no labels; use predict")
+        runtime = self.runtime_for(len(rows), progress)
         logits = infer(
-            self.model, self.feeds(dataset), rows, self.runtime, progress=progress
+            self.model, self.feeds(dataset, runtime), rows, runtime, progress=progress
         ).logits
         figures = score(logits, torch.from_numpy(dataset.targets(classes)[rows]), classes)
         if unknown := sorted(set(dataset.labels[rows]) - set(classes)):
@@ -134,19 +131,21 @@ class Run:
 
     def answers(self, data: Any, explain: bool = False) -> Answers:
         dataset = self.read(data)
-        rows = np.arange(len(dataset))
-        return infer(self.model, self.feeds(dataset), rows, self.runtime, explain=explain)
+        rows, runtime = np.arange(len(dataset)), self.runtime_for(len(dataset), Progress())
+        return infer(self.model, self.feeds(dataset, runtime), rows, runtime, explain=explain)
 
-    def stream(self, dataset: Dataset, explain: bool = False) -> Iterator[tuple[Rows, Answers]]:
-        chunks = in_chunks(np.arange(len(dataset)), self.model.views, self.runtime.device)
-        return answer_chunks(self.model, self.feeds(dataset), chunks, self.runtime, explain=explain)
+    def runtime_for(self, samples: int, progress: Progress) -> Runtime:
+        runtime = self.model.runtime_for(samples, self.runtime, self.precision)
+        if runtime.bfloat16 and not self.precision:
+            progress.say("Using bfloat16 for speed; --precision float32 is exact.")
+        return runtime
 
-    def feeds(self, dataset: Dataset) -> list[Feed]:
+    def feeds(self, dataset: Dataset, runtime: Runtime) -> list[Feed]:
         feeds = []
         for view, reader in zip(self.model.views, self.model.readers, strict=True):
             column = dataset.views[view.name]
             feed = Feed(view, reader, view.open(column, 0), self.runtime.device, column.in_files)  # type: ignore[arg-type]
-            feeds.append(feed.in_bfloat16() if self.runtime.bfloat16 else feed)
+            feeds.append(feed.in_bfloat16() if runtime.bfloat16 else feed)
         return feeds
 
     def read(
@@ -215,12 +214,13 @@ def load(
     run: str | os.PathLike[str],
     device: str | None = None,
     encoders: Encoders | None = None,
-    fast: bool = False,
+    precision: Literal["float32", "bfloat16"] | None = None,
 ) -> Run:
     """A trained run, ready to predict. Nothing in the folder is executed.
 
     `encoders` supplies the modules that training was given; the run holds their weights.
-    `fast` uses bfloat16 where the hardware is fast at it, which moves probabilities by about 0.01.
+    By default, 500 or more pictures go through a timm backbone in bfloat16 where the hardware is
+    fast at it, and all else is float32; `precision` fixes one of the two.
     """
     folder, runtime = Path(run), Runtime.on(device)
     if not (folder / DESCRIPTION).is_file():
@@ -245,4 +245,4 @@ def load(
             model = Model(views, readers, facts.pop("classes"), config, False, encoders or {})
         model.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
         metrics = json.loads((folder / METRICS).read_bytes())
-    return Run(model.to(runtime.device), runtime if fast else runtime.at("float32"), facts, metrics)
+    return Run(model.to(runtime.device), runtime, facts, metrics, precision)

@@ -17,9 +17,9 @@ from viewfuse.training.model import Model
 from viewfuse.training.plan import trains_pixels
 
 CANDIDATES: list[dict[str, dict[str, float]]] = [
-    {"corrreg": {"strength": 1.0}, "minmax": {"strength": 0.3}},
+    {"corrreg": {"strength": 2.0}, "minmax": {"strength": 0.3}},
     {},
-    {"corrreg": {"strength": 5.0}, "minmax": {"strength": 1.5}},
+    {"corrreg": {"strength": 8.0}, "minmax": {"strength": 1.5}},
 ]
 """The first stands unless another is clearly better."""
 FEWEST_VALIDATION_ROWS = 60
@@ -32,6 +32,7 @@ class Learned(NamedTuple):
     feeds: list[Feed]
     curves: dict[str, list[dict[str, float]]]
     trials: list[dict[str, Any]]
+    samples_per_second: float
 
 
 def _candidates(plan: Config, split: Split) -> list[Any]:
@@ -116,4 +117,10 @@ def learn(bench: Bench, plan: Config, split: Split, stage: str = "model") -> Lea
         }
         for number, (candidate, result) in enumerate(zip(candidates, results, strict=True))
     ]
-    return Learned(trainer.model, trainer.feeds, curves, trials)
+    return Learned(
+        trainer.model,
+        trainer.feeds,
+        curves,
+        trials,
+        trainer.steps * trainer.size / trainer.history.seconds,
+    )

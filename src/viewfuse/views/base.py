@@ -77,6 +77,11 @@ class View(BaseModel):
         return False
 
     @property
+    def backbone_passes(self) -> int:
+        """How many pictures of one sample go through a timm backbone."""
+        return 0
+
+    @property
     def sample_cost(self) -> int:
         """Roughly how many numbers one sample takes on its way in, for sizing batches."""
         return self.example(1).numel()

@@ -1,5 +1,6 @@
 """What photographs, depth maps and rings share: storage as bytes, backbones and augmentation."""
 
+import math
 import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, ClassVar, Literal, Self
@@ -175,9 +176,13 @@ class Pictures(View):
         return reader.scale(self.example())
 
     @property
+    def backbone_passes(self) -> int:
+        return math.prod(self._shape()[:-3]) * (self.backbone not in (None, SMALL_CNN))
+
+    @property
     def sample_cost(self) -> int:
-        side = max(self.size, 112 if self.backbone not in (None, SMALL_CNN) else 48)
-        return int(np.prod(self._shape()[:-3])) * 3 * side * side
+        side = max(self.size, 112 if self.backbone_passes else 48)
+        return math.prod(self._shape()[:-3]) * 3 * side * side
 
     def trunk(self, example: Tensor, config: Config, fresh: bool, own: nn.Module | None) -> Trunk:
         if self.frozen:

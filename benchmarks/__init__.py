@@ -1,0 +1,1 @@
+"""Speed, memory and accuracy, each beside what a user would pick instead."""

@@ -1,0 +1,30 @@
+"""The default on RGB-D hand signs, against plain fusion and each view alone, clean and occluded."""
+
+import tempfile
+from pathlib import Path
+
+from benchmarks.tools import data
+from viewfuse.config import Config
+from viewfuse.progress import Progress
+from viewfuse.studies.compare import PLAIN
+from viewfuse.studies.runner import run_study
+from viewfuse.studies.study import Arm, Study
+from viewfuse.training.job import open_dataset
+from viewfuse.training.runtime import Runtime
+from viewfuse.training.tuning import CANDIDATES
+
+default = {"regularizers": CANDIDATES[0]}
+arms = [
+    Arm(name="default", settings=default),
+    Arm(name="plain fusion", settings=PLAIN),
+    *(
+        Arm(name=f"{view} alone", settings=default | {"data.only": [view]})
+        for view in ("rgb", "depth")
+    ),
+]
+study = Study(title="ASL", arms=arms, seeds=2, measures=["accuracy", "occluded50"])  # 11 px of 32
+config = Config().updated({"model.name": "cnn"})
+dataset = open_dataset(data("asl/manifest.csv"), config, Progress())
+with tempfile.TemporaryDirectory() as out:
+    run_study(study, dataset, config, Path(out), Runtime.on(), Progress())
+    print(Path(out, "results.md").read_text())
