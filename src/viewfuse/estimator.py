@@ -1,5 +1,6 @@
 """The scikit-learn face of the default model."""
 
+import copy
 import os
 import time
 from collections.abc import Mapping, Sequence
@@ -120,6 +121,8 @@ class MultiViewClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         bench = Bench(dataset, split.known, Runtime.on(self.device), encoders=self.encoders or {})
         learned = learn(bench, choose_plan(bench, config, split, began), split)
         learned.model.classes = list(texts(self.classes_))
+        if bench.runtime.device.type == "cpu" and not learned.model.config.model.backbones:
+            learned.model.double()  # scikit-learn expects a row's result not to depend on its batch
         metrics = {"test": None, "tuning": learned.trials, "curves": learned.curves}
         self.run_ = Run(learned.model, bench.runtime, facts_of(bench), metrics)
         return self
@@ -145,18 +148,15 @@ class MultiViewClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         return self._fitted().contributions(self._by_view(X))
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
-        width = self._fitted().transform(
-            {v.name: v.example().numpy() for v in self.run_.model.views}
-        )
-        return np.array([f"fused{place}" for place in range(width.shape[1])], dtype=object)
+        width = self._fitted().model.config.model.width
+        return np.array([f"fused{place}" for place in range(width)], dtype=object)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write a run, for `viewfuse.load`, `predict` and `export`."""
         require_unused(Path(folder))
-        self._fitted().save(Path(folder))
+        replace(self._fitted(), model=copy.deepcopy(self.run_.model).float()).save(Path(folder))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
-        tags.transformer_tags.preserves_dtype = ["float32"]
         return tags

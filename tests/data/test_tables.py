@@ -40,6 +40,7 @@ SAVED_AS = {
     "upper case": lambda text: text[:38].upper() + text[38:],
     "spaces": lambda text: text.replace(",", " , "),
     "trailing separator": lambda text: text.replace("\n", ",\n"),
+    "brackets": lambda text: text.replace("-2.25", "(2.25)"),
     "spelled gap": lambda text: text.replace(",,", ",N/A,"),
 }
 

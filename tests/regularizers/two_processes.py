@@ -1,5 +1,7 @@
 """Run by test_distributed.py under torchrun: each process checks its own gradients."""
 
+import time
+
 import torch
 import torch.distributed as dist
 import torch.nn.functional as F
@@ -33,3 +35,4 @@ if __name__ == "__main__":
                 check(regularizer, kind, cut, global_batch)
     print("gradients agree")
     dist.destroy_process_group()
+    time.sleep(0.5)  # gloo's threads abort the process if they free a tensor while Python exits

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import platform
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -69,3 +70,4 @@ def launched(
     if state:
         state.wait_for_everyone()
         state.destroy_process_group()
+        time.sleep(0.2)  # gloo's threads abort the process if they free a tensor while Python exits

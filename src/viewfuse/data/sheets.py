@@ -8,6 +8,7 @@ from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -122,12 +123,15 @@ def _layout(path: Path, options: DataOptions, is_role: Callable[[str], bool]) ->
 
 def _as_numbers(path: Path, title: str, cells: "pd.Series[str]", decimal: str) -> pd.Series:
     """A text column as numbers, if that is what it holds."""
-    cells = cells.map(lambda cell: str(cell).strip(), na_action="ignore").astype("string")
+    cells = cells.map(lambda cell: normalize("NFKC", str(cell)).strip(), na_action="ignore").astype(
+        "string"
+    )
     cells = cells.mask(cells.isin(GAPS))
     grouping = "[" + (".'" if decimal == "," else ",'") + "\u00a0\u202f ]"
     plain = cells.str.replace(
         rf"(?<=\d){grouping}(?=\d{{3}}(?!\d))|^[$€£] ?| ?[%$€£]$", "", regex=True
     )
+    plain = plain.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2", regex=True)  # accountants'
     plain = plain.mask(cells.str.match(r"[-+]?0[.,]\d{3}$", na=False), cells)
     numbers = pd.to_numeric(
         plain.str.replace(decimal, ".").str.replace("\u2212", "-"), errors="coerce"

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 Chunks = Callable[[], Iterator[tuple[Tensor, Tensor]]]
 """Starts a pass over the training rows, yielding values and their labels."""
 
+ROUNDING = 5e-7  # a column that varies by less than this share of its mean is constant
 MOST_DEVIATIONS = 300.0
 WHITENED_DIRECTIONS = 64
 WHITENING_CELLS = 8_000_000
@@ -28,16 +29,18 @@ class Standardize(nn.Module):
         count, mean, squares = torch.zeros(3, len(self.mean), dtype=torch.float64)
         for chunk, _ in chunks():
             # Chan's update: sums of raw squares would cancel for columns far from zero.
-            values = chunk.flatten(0, -2).double()
-            seen = (~values.isnan()).sum(0)
+            values = chunk.flatten(0, -2)
+            seen = len(values) - values.isnan().sum(0, dtype=torch.int32)
             own = values.nansum(0) / seen.clamp_min(1)
-            share = seen / (count + seen).clamp_min(1)
-            squares += (values - own).square_().nansum(0) + (own - mean) ** 2 * count * share
+            share = seen.double() / (count + seen).clamp_min(1)
+            squares += (values - own).double().square_().nansum(0) + (
+                own - mean
+            ) ** 2 * count * share
             mean += (own - mean) * share
             count += seen
         deviation = (squares / count.clamp_min(1)).sqrt()
         self.mean.copy_(mean)
-        self.scale.copy_(torch.where(deviation > 1e-30, 1 / deviation, 0))
+        self.scale.copy_(torch.where(deviation > ROUNDING * mean.abs() + 1e-30, 1 / deviation, 0))
 
     def forward(self, values: Tensor) -> Tensor:
         scaled = (values - self.mean).mul_(self.scale)

@@ -17,6 +17,7 @@ from viewfuse.views.base import Reader, Store, View
 from viewfuse.views.column import Column, Rows
 
 MOST_CATEGORIES = 256
+WIDEST_TAMED = 20_000  # beyond this, taming would take longer than training
 
 
 def column_key(name: object) -> str:
@@ -117,4 +118,4 @@ class Features(View):
     def trunk(self, example: Tensor, config: Config, fresh: bool, own: nn.Module | None) -> Trunk:
         if own is not None:
             return Trunk(own, output_width(own, example))
-        return Trunk(Tame(self.width), self.width)
+        return Trunk(Tame(self.width) if self.width <= WIDEST_TAMED else nn.Identity(), self.width)
