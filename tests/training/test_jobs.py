@@ -38,10 +38,7 @@ def assert_onnx_agrees(run, data, path):
     session, dataset = onnxruntime.InferenceSession(path), run.read(data)
     assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == run.model.classes
     for rows in (np.arange(1), np.arange(7)):
-        batches = [
-            feed.load(rows).numpy() for feed in run.feeds(dataset, run.runtime.at("float32"))
-        ]
-        inputs = dict(zip([i.name for i in session.get_inputs()], batches, strict=True))
+        inputs = run.inputs(dataset.take(rows))
         expected = run.predict_proba(dataset.take(rows))
         np.testing.assert_allclose(session.run(None, inputs)[0], expected, atol=1e-4)
 

@@ -113,10 +113,17 @@ def export(
 
     trained = load(run, "cpu")
     table = [["Input", "Type and shape", "To do before the file"]]
-    for name, view in zip(export_onnx(trained, out), trained.model.views, strict=True):
+    export_onnx(trained, out)
+    for view in trained.model.views:
         example = view.example()
         shape = ", ".join(["batch", *map(str, example.shape[1:])])
-        table.append([name, f"{str(example.dtype).removeprefix('torch.')} ({shape})", view.outside])
+        table.append(
+            [
+                view.input_name,
+                f"{str(example.dtype).removeprefix('torch.')} ({shape})",
+                view.outside,
+            ]
+        )
     show(
         f"Wrote {out}. Its outputs are probabilities and features; its metadata names the classes."
     )

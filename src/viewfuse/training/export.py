@@ -2,7 +2,6 @@
 
 import json
 import logging
-import re
 import warnings
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,15 +14,12 @@ from viewfuse.training.run import Run
 from viewfuse.views.ring import Ring
 
 
-def export_onnx(run: Run, path: Path) -> list[str]:
-    """One input per view, in its stored form; outputs `probabilities` and `features`.
-
-    Returns the inputs' names.
-    """
+def export_onnx(run: Run, path: Path) -> None:
+    """One input per view, in its stored form; outputs `probabilities` and `features`."""
     if not (find_spec("onnx") and find_spec("onnxscript")):
         raise InputError("export needs the onnx extra: pip install onnx onnxscript")
     model = run.model.cpu().eval()
-    names = [re.sub(r"^(features|probabilities)$", r"\1_in", view.name) for view in model.views]
+    names = [view.input_name for view in model.views]
     free = torch.export.Dim.DYNAMIC
     shapes = tuple(
         {0: free, 1: free} if isinstance(v, Ring) and v.slots > 1 else {0: free}
@@ -55,4 +51,3 @@ def export_onnx(run: Run, path: Path) -> list[str]:
     program.model.metadata_props.update(classes=json.dumps(model.classes), views=json.dumps(views))
     program.model.producer_name, program.model.producer_version = "viewfuse", __version__
     storage.write(path, program.model_proto.SerializeToString())
-    return names

@@ -102,6 +102,12 @@ class Run:
         """(samples, views) shares of the support for each answer."""
         return self.answers(data, explain=True).shares.numpy()
 
+    def inputs(self, data: Any) -> dict[str, NDArray[Any]]:
+        """The arrays that the exported ONNX file takes, by input name."""
+        dataset = self.read(data)
+        feeds, rows = self.feeds(dataset, self.runtime.at("float32")), np.arange(len(dataset))
+        return {feed.view.input_name: feed.load(rows).numpy() for feed in feeds}
+
     def evaluate(self, data: Any, progress: Progress | None = None) -> dict[str, Any]:
         """Figures for the data's test split, or for all of it if it has none."""
         dataset, progress = self.read(data), progress or Progress()

@@ -73,6 +73,11 @@ class View(BaseModel):
         raise NotImplementedError
 
     @property
+    def input_name(self) -> str:
+        """Its name in an exported model, where the outputs' names are taken."""
+        return f"{self.name}_in" if self.name in ("features", "probabilities") else self.name
+
+    @property
     def embeds_once(self) -> bool:
         return False
 
