@@ -123,7 +123,9 @@ def _show_summary(metrics: dict[str, Any], out: Path) -> None:
     from viewfuse.cli.using import show_figures
 
     if metrics["test"]:
-        show_figures(metrics["test"], "Cross-validated" if "folds" in metrics else "Test")
+        show_figures(
+            metrics["test"], "Cross-validated accuracy" if "folds" in metrics else "Test accuracy"
+        )
         damaged = metrics["robustness"]["damaged"]
         means = [f"{kind} {sum(own.values()) / len(own):.1%}" for kind, own in damaged.items()]
         show(f"With one view at a time {', '.join(means)}.")

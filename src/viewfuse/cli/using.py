@@ -17,7 +17,7 @@ def show_figures(figures: dict[str, Any], what: str) -> None:
 
     low, high = figures["interval"]
     show(
-        f"{what} accuracy {figures['accuracy']:.1%} (95% interval {low:.1%} to {high:.1%}) on "
+        f"{what} {figures['accuracy']:.1%} (95% interval {low:.1%} to {high:.1%}) on "
         f"{figures['samples']:,} samples; balanced {figures['balanced_accuracy']:.1%}."
     )
     recalls = {name: own["recall"] for name, own in figures["per_class"].items()}
@@ -49,7 +49,7 @@ def evaluate(
         if runtime.leads and as_json:
             print(json.dumps(figures))
         elif runtime.leads:
-            show_figures(figures, "The")
+            show_figures(figures, "Accuracy")
 
 
 @app.command()

@@ -37,8 +37,9 @@ SUN_CLASSES = frozenset(
 )
 
 
-def _count_note(found: int, official: int) -> list[str]:
-    return [] if found == official else [f"Found {found:,} of the official {official:,} samples."]
+def _count_notes(found: int, kept: int, official: int, rule: str) -> list[str]:
+    notes = [f"Kept {kept:,} of {found:,} samples: {rule}, as the papers do."] * (kept < found)
+    return notes + [f"The official set has {official:,} samples."] * (kept != official)
 
 
 def washington_trials(path: Path) -> dict[int, set[str]]:
@@ -68,6 +69,7 @@ def read_washington(path: Path, files: list[Path], request: Request) -> Dataset 
     crops = [(file, match) for file, match in crops if file.parent.name == match[1]]
     if not crops:
         return None
+    found = len(crops)
     if request.needs_labels:
         crops = [(f, m) for f, m in crops if int(m[3]) % 5 == 1 or "rgbd-dataset_eval" in f.parts]
     present, instances = set(files), [match[1] for _, match in crops]
@@ -76,7 +78,7 @@ def read_washington(path: Path, files: list[Path], request: Request) -> Dataset 
         for f in [*files, path.parent / "testinstance_ids.txt"]
         if f.name == "testinstance_ids.txt"
     ]
-    splits, notes = None, _count_note(len(crops), WASHINGTON_FRAMES)
+    splits, notes = None, _count_notes(found, len(crops), WASHINGTON_FRAMES, "every fifth frame")
     if lists[0].is_file():
         tested = washington_trials(lists[0]).get(request.options.trial)
         if tested is None:
@@ -129,7 +131,7 @@ def read_sunrgbd(path: Path, files: list[Path], request: Request) -> Dataset | N
     images, depths, labels, keys = (
         (list(part) for part in zip(*samples, strict=True)) if samples else ([],) * 4
     )
-    notes = _count_note(len(samples), SUN_SAMPLES)
+    notes = _count_notes(len(scenes), len(samples), SUN_SAMPLES, "the 19 classes")
     if official is None:
         notes.append("There is no allsplit.mat, so this is not the official split.")
     splits = texts(official.get(key, "test") for key in keys) if official else None

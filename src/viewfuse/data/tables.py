@@ -193,7 +193,8 @@ def _collect_facts(
         repeated = all(sorted(texts(last)) == sorted(texts(lasts[0])) for last in lasts)
         if repeated and 1 < lasts[0].nunique() <= len(lasts[0]) / 2:
             titles = {str(last.name) for last in lasts}
-            offered.append(titles.pop() if len(titles) == 1 else "last column")
+            title = titles.pop()
+            offered.append("last column" if titles or title[:1].isdigit() else title)
             for sheet, table in tables.items():
                 tables[sheet] = table.rename(columns={table.columns[-1]: offered[-1]})
     facts: dict[str, pd.Series] = {}
