@@ -15,7 +15,7 @@ from viewfuse.views.kinds import KINDS
 from viewfuse.views.pictures import Pictures
 
 SMALL_PICTURE = 64
-FROZEN_PICTURES = 72_000  # of 112 px; minutes on a laptop with bfloat16, a third as many without
+FROZEN_PICTURES = 48_000  # of 112 px; minutes on a laptop with bfloat16, a third as many without
 WIDE_TABLE = 8_000
 
 
@@ -55,7 +55,7 @@ def pictures_per_sample(bench: Bench, config: Config, names: list[str]) -> int:
 
 
 def backbone_sizes(backbones: list[str]) -> tuple[int, ...]:
-    return (224, 168, 112, 84) if DEFAULT_PRETRAINED in backbones else (224, 160, 128, 96)
+    return (224, 168, 112, 98, 84) if DEFAULT_PRETRAINED in backbones else (224, 160, 128, 112, 96)
 
 
 def trains_pixels(config: Config) -> bool:
@@ -110,13 +110,15 @@ def _backbones(bench: Bench, config: Config, sizes: dict[str, int]) -> Config:
     ladder = backbone_sizes(list(chosen.values()))
     count = len(bench.dataset) * pictures_per_sample(bench, config, borrowed)
     allowance = FROZEN_PICTURES / (1 if config.train.precision == "bfloat16" else 3)
+    # The last rungs cost large pictures too much detail, so only a budget takes those there.
+    rungs = ladder[:4] if native <= SMALL_PICTURE else ladder[:3]
     affordable = [
         side
-        for side in ladder[:3]
+        for side in rungs
         if side <= max(4 * native, ladder[2])
         and not (on_cpu and count * (side / 112) ** 2 > allowance)
     ]
-    side = config.images.crop or config.images.size or (affordable or ladder[2:])[0]
+    side = config.images.crop or config.images.size or (affordable or rungs[-1:])[0]
     defaults: dict[str, Any] = {
         "images.backbone_size": side,
         "images.size": min(max(native, 8), side),
