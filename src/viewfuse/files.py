@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+PREDICTIONS_HEADER = b"id,label,confidence"
 CONTACT_SHEET = "viewfuse-contact-sheet.png"
 _JUNK = re.compile(
     r"\..*|~\$.*|__macosx|__pycache__|@eadir|thumbs\.db|desktop\.ini|" + CONTACT_SHEET,

@@ -5,6 +5,7 @@ import pytest
 import samples
 
 from viewfuse import InputError
+from viewfuse.config import DataOptions
 from viewfuse.data.dataset import Request
 from viewfuse.data.sources import read
 
@@ -85,3 +86,47 @@ def test_an_unreadable_format_is_not_dropped_silently(tmp_path):
 def test_one_file_is_a_dataset(tmp_path):
     dataset = read(samples.photos(tmp_path, 3) / "ant" / "img0.png", Request(needs_labels=False))
     assert list(dataset.names) == ["img0.png"] and dataset.labels is None
+
+
+@pytest.mark.parametrize(
+    "names", [("training_set", "test_set"), ("seg_train", "seg_test"), ("train", "val")]
+)
+def test_split_folders_by_other_names_and_beside_others(tmp_path, names):
+    lay_out(tmp_path, "{s}/{c}/{n}.png", s=names, c=["cat", "dog"], n=[1, 2])
+    dataset = read(lay_out(tmp_path, "single_prediction/{n}.png", n=[1]))
+    assert (dataset.classes, len(dataset.test_rows)) == (["cat", "dog"], 4)
+    assert "single_prediction" in dataset.notes[0]
+
+
+def test_a_training_table_does_not_label_test_files_of_the_same_name(tmp_path):
+    lay_out(tmp_path, "{s}_images/img.{n}.png", s=["train", "test"], n=[0, 1])
+    samples.write(tmp_path / "train.csv", "id,label\nimg.1,x\nimg.0,y\n")
+    samples.write(
+        tmp_path / "sample_submission.csv", "id,label\ntest_images/img.0,x\ntest_images/img.1,x\n"
+    )
+    assert list(read(tmp_path).labels) == ["", "", "y", "x"]
+
+
+def test_patients_are_groups_across_classes(tmp_path):
+    lay_out(tmp_path, "sick/{p}/{n}.png", p=["ann", "bob", "cy"], n=["a", "b"])
+    dataset = read(
+        lay_out(tmp_path, "well/{p}/{n}.png", p=["ann", "di", "ed", "flo"], n=["c", "d"])
+    )
+    assert (kinds(dataset), len(dataset), len(set(dataset.groups))) == ({"image": "image"}, 14, 6)
+
+
+@pytest.mark.parametrize("classes", [["cat", "dog"], ["left", "right"]])
+def test_ordinary_photos_stay_ordinary(tmp_path, classes):
+    lay_out(
+        tmp_path,
+        "{c}/{s}_{n}{m}.png",
+        c=classes,
+        s=["bing", "google"],
+        n=range(1, 6),
+        m=["", "_mask"],
+    )
+    samples.write(tmp_path / "sources.csv", "site,count\nbing,5\ngoogle,5\n")
+    samples.write(tmp_path / "predictions.csv", "id,label,confidence\ncat/bing_1.png,dog,0.5\n")
+    for request in (Request(), Request(DataOptions(kinds={"image": "image"}), needs_labels=False)):
+        dataset = read(tmp_path, request)
+        assert (kinds(dataset), list(dataset.labels)) == ({"image": "image"}, sorted(classes * 10))

@@ -101,7 +101,9 @@ def test_tables_are_never_misaligned_silently(tmp_path, first, second, cause):
 def test_no_label_or_id_leaks_in(tmp_path):
     (values, _), labels = samples.blobs(60)
     table = pd.DataFrame({"height": values[:, 0], "colour": ["red", "blue"] * 30, "kind": labels})
-    table = table.assign(code=labels, name=np.array(samples.CLASSES)[labels], patient_id=range(60))
+    table = table.assign(
+        code=7 - labels, name=np.array(samples.CLASSES)[labels], patient_id=range(60)
+    )
     table.assign(number=range(1, 61), note=[f"n{i}" for i in range(60)]).to_csv(tmp_path / "t.csv")
     dataset = read(tmp_path / "t.csv", Request(DataOptions(label="KIND")))
     assert [list(column.values) for column in dataset.views.values()] == [["height", "colour"]]
@@ -112,3 +114,18 @@ def test_settings_regroup_the_columns(tmp_path):
     dataset = read(samples.write(tmp_path / "t.csv", CLEAN), Request(options))
     found = {name: list(column.values) for name, column in dataset.views.items()}
     assert found == {"first": ["gene_a", "lipid_a"], "second": ["gene_b"]}
+
+
+def test_a_class_is_spelled_alike_in_every_file(tmp_path):
+    samples.write(tmp_path / "train.csv", "a,label,label_name\n.5,1.0,x\n.6,TRUE,y\n.7,NA,z\n")
+    samples.write(tmp_path / "test.csv", "a,label,label_name\n.5,1,x\n.6,true,y\n")
+    assert list(read(tmp_path).labels) == ["1", "True", "", "1", "True"]
+
+
+def test_a_view_may_have_test_in_its_name_and_a_numeric_label(tmp_path):
+    samples.write(
+        tmp_path / "blood_test.csv", "id,a,diagnosis,b\n1,.5,0,1\n2,.6,1,2\n3,.2,1,5\n4,.1,1,0\n"
+    )
+    samples.write(tmp_path / "scan.csv", "id,c\n4,.3\n3,.5\n2,.6\n1,.7\n")
+    dataset = read(tmp_path)
+    assert (list(dataset.views), list(dataset.labels)) == (["blood_test", "scan"], list("0111"))

@@ -106,6 +106,18 @@ def test_new_tables_are_matched_by_name_and_may_lack_a_view(tmp_path, cli):
     cli("predict", "run", "new.csv", "--out", "p.csv", error="g1")
 
 
+def test_a_missing_view_never_borrows_columns_of_the_same_name(tmp_path):
+    views, labels = samples.blobs(60, (3, 3))
+    left, right = (pd.DataFrame(view, columns=list("abc")) for view in views)
+    run = vf.MultiViewClassifier(0, epochs=10).fit({"left": left, "right": right}, labels).run_
+    expected = run.predict_proba({"left": views[0]})
+    left.to_csv(tmp_path / "left.csv", index=False)
+    for data in ({"left": left, "right": None}, tmp_path / "left.csv"):
+        np.testing.assert_allclose(run.predict_proba(data), expected, atol=1e-6)
+    with pytest.raises(vf.InputError, match="left or right"):
+        run.predict((tmp_path / "left.csv").rename(tmp_path / "new.csv"))
+
+
 def test_test_rows_play_no_part_in_training(tmp_path):
     (a, b), labels = samples.blobs(120)
     split = np.where(np.arange(120) < 90, "train", "test")
@@ -117,9 +129,10 @@ def test_test_rows_play_no_part_in_training(tmp_path):
     torch.testing.assert_close(*weights, atol=0, rtol=0)
 
 
-def test_folds_test_every_sample(tmp_path):
-    metrics = vf.train(samples.npz(tmp_path), tmp_path / "run", QUICK | {"folds": 3}).metrics
-    assert metrics["test"]["samples"] == 90 and len(metrics["folds"]) == 3
+def test_folds_test_every_sample_but_the_own_test_split(tmp_path):
+    data = samples.npz(tmp_path, split=["train"] * 81 + ["test"] * 9)
+    metrics = vf.train(data, tmp_path / "run", QUICK | {"folds": 3}).metrics
+    assert metrics["test"]["samples"] == 81 and len(metrics["folds"]) == 3
     assert metrics["test"]["accuracy"] > 0.8
 
 

@@ -1,5 +1,6 @@
 """The command line: parsing and printing only. Heavy imports wait until a command runs."""
 
+import re
 import signal
 import sys
 import warnings
@@ -23,7 +24,11 @@ def main() -> None:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         problem = f"{place}{error.strerror or error}. Mend that and run the command again."
-    except MemoryError:
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not re.search(
+            "out of memory|allocate memory", str(error)
+        ):
+            raise
         problem = "out of memory. Lower train.batch_size, images.size or data.memory_gb."
     from viewfuse.cli.terminal import printable
 

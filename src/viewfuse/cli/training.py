@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from viewfuse.cli import options as arg
-from viewfuse.cli.options import app, gather_settings, option
+from viewfuse.cli.options import app, gather_settings, guard, option
 from viewfuse.errors import InputError
 from viewfuse.files import CONTACT_SHEET
 
@@ -44,8 +44,12 @@ def inspect(
     label: arg.Label = None,
     config: arg.ConfigFile = None,
     sets: arg.Sets = None,
+    overwrite: arg.Overwrite = False,
 ) -> None:
     """Show what was understood of the data, with a contact sheet."""
+    guard(out, b"viewfuse", overwrite)
+    from PIL.PngImagePlugin import PngInfo
+
     from viewfuse import storage
     from viewfuse.cli.terminal import Terminal, show, show_table
     from viewfuse.config import Config
@@ -59,7 +63,8 @@ def inspect(
     show(*([""] if found.notes else []), *found.notes)
     if found.sheet:
         with storage.atomic(out) as partial:
-            found.sheet.save(partial, "PNG")
+            (mark := PngInfo()).add_text("Software", "viewfuse")
+            found.sheet.save(partial, "PNG", pnginfo=mark)
         show("", f"Contact sheet: {out}")
     if found.unreadable:
         show("", *found.unreadable)

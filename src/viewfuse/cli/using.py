@@ -8,8 +8,9 @@ from typing import Annotated, Any, Literal
 import typer
 
 from viewfuse.cli import options as arg
-from viewfuse.cli.options import app, gather_settings, option
-from viewfuse.errors import InputError, some
+from viewfuse.cli.options import app, gather_settings, guard, option
+from viewfuse.errors import some
+from viewfuse.files import PREDICTIONS_HEADER
 
 
 def show_figures(figures: dict[str, Any], what: str) -> None:
@@ -71,7 +72,7 @@ def predict(
     overwrite: arg.Overwrite = False,
 ) -> None:
     """Write a label and a confidence for every sample."""
-    _guard(out, b"id,label,confidence", overwrite)
+    guard(out, PREDICTIONS_HEADER, overwrite)
     from viewfuse.cli.process import keep_freed_memory
     from viewfuse.cli.terminal import Terminal
     from viewfuse.training.predictions import write_predictions
@@ -86,19 +87,6 @@ def predict(
     progress.say(f"Wrote {len(dataset):,} predictions to {out}.")
 
 
-def _guard(out: Path, start: bytes, overwrite: bool) -> None:
-    """An earlier file of the same kind is replaced; anything else only when asked."""
-    if out.is_dir():
-        raise InputError(f"{out}: is a folder. Give a file's name as --out.")
-    if out.is_file() and not overwrite:
-        with out.open("rb") as file:
-            head = file.read(64)
-        if head and start not in head:
-            raise InputError(
-                f"{out}: holds something else. Pass --overwrite, or choose another --out."
-            )
-
-
 @app.command()
 def export(
     run: arg.RunFolder,
@@ -106,7 +94,7 @@ def export(
     overwrite: arg.Overwrite = False,
 ) -> None:
     """Write a run as one ONNX file."""
-    _guard(out, b"viewfuse", overwrite)
+    guard(out, b"viewfuse", overwrite)
     from viewfuse.cli.terminal import show, show_table
     from viewfuse.training.export import export_onnx
     from viewfuse.training.run import load

@@ -9,23 +9,21 @@ import numpy as np
 import scipy.sparse as sp
 
 from viewfuse.data.dataset import (
-    SPLIT_NAMES,
     Dataset,
     Request,
     join_splits,
     split_names,
+    split_of,
     texts,
 )
 from viewfuse.data.matfile import MOST_ARRAY_BYTES, load_mat
+from viewfuse.data.roles import TITLES
 from viewfuse.errors import InputError, UnclearLabel, reading, some
 from viewfuse.files import natural
 from viewfuse.views.column import Column
 
-_ROLES = {
-    "label": r"y|gt|gnd|labels?|truth|true_?labels?|ground_?truth|targets?|class",
-    "id": r"ids?|sample_?ids?",
-    "group": r"groups?",
-    "split": r"splits?",
+_ROLES = TITLES | {
+    "label": TITLES["label"] + r"|y|gt|gnd|truth|true_?labels?|ground_?truth|targets",
 }
 
 
@@ -34,11 +32,9 @@ def read_arrays(path: Path, files: list[Path], request: Request) -> Dataset | No
         return None
     arrays = load_mat(path) if path.suffix.lower() == ".mat" else _load_npz(path)
     by_split: dict[str | None, dict[str, Any]] = {}
-    words = "|".join(sorted(SPLIT_NAMES, key=len, reverse=True))
     for key in sorted(arrays, key=natural):
-        marked = re.fullmatch(rf"({words})_(.+)|(.+)_({words})", key, re.IGNORECASE)
-        split = marked and SPLIT_NAMES[(marked[1] or marked[4]).lower()]
-        by_split.setdefault(split, {})[marked[2] or marked[3] if marked else key] = arrays[key]
+        split, rest = split_of(key)
+        by_split.setdefault(split if rest else None, {})[rest or key] = arrays[key]
     unsplit = by_split.pop(None, {})
     if not by_split:
         return _assemble(path, unsplit, request)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
@@ -29,26 +30,60 @@ def _suits(column: Column, view: View) -> bool:
     return column.kind == view.kind or (column.kind, view.kind) == ("ring", "mesh")
 
 
+def _titles(column: Column) -> set[str]:
+    return set(map(column_key, getattr(column.values, "columns", ())))
+
+
+def _by_titles(
+    dataset: Dataset, views: list[Features], found: dict[str, Column]
+) -> dict[str, Column]:
+    """Views made of whichever columns no other view has taken."""
+    wanted = {view.name: set(map(column_key, view.columns or ())) for view in views}
+    frames = []
+    for column in dataset.views.values():
+        taken = next((wanted[name] for name in wanted if found.get(name) is column), set())
+        if _titles(column) - taken:
+            free = [title for title in column.values if column_key(title) not in taken]
+            frames.append(column.values[free].reset_index(drop=True))
+    if not frames:
+        return {}
+    pool = Column("features", pd.concat(frames, axis=1))
+    # Bare numbers say nothing of which view a column belongs to.
+    open_ = {
+        n: own for n, own in wanted.items() if n not in found and not all(map(str.isdigit, own))
+    }
+    whole = [name for name, own in open_.items() if own <= _titles(pool)]
+    for name, other in permutations(whole, 2):
+        if open_[name] == open_[other]:
+            raise InputError(f"{dataset.source}: could be the view {name} or {other}. Name it so.")
+    rest = _titles(pool).difference(*(open_[name] for name in whole))
+    return {name: pool for name, own in open_.items() if name in whole or own & rest}
+
+
 def conform(dataset: Dataset, views: Sequence[View]) -> Dataset:
     """Match views by name, else by their columns' names, else as the only one of their kind."""
     spare = {column_key(name): column for name, column in dataset.views.items()}
-    frames = [c.values for c in spare.values() if isinstance(c.values, pd.DataFrame)]
-    found = {}
-    for view in views:
-        own = spare.get(column_key(view.name))
-        if isinstance(view, Features) and view.columns and frames:
-            wanted = set(map(column_key, view.columns))
-            if own is None or not wanted <= set(
-                map(column_key, getattr(own.values, "columns", wanted))
-            ):
-                # Bare numbers say nothing of which view a column belongs to.
-                pooled = pd.concat([frame.reset_index(drop=True) for frame in frames], axis=1)
-                named = not all(title.isdigit() for title in wanted)
-                if named and wanted & set(map(column_key, pooled.columns)):
-                    own = Column(view.kind, pooled)
-        if own is not None and _suits(own, view):
-            found[view.name] = own
-            spare.pop(column_key(view.name), None)
+    if len(spare) == 1 and (stem := column_key(Path(dataset.source).stem)) in (
+        column_key(v.name) for v in views
+    ):
+        spare = {stem: spare.popitem()[1]}
+    found = {
+        view.name: spare.pop(key)
+        for view in views
+        if (key := column_key(view.name)) in spare and _suits(spare[key], view)
+    }
+    if tables := [view for view in views if isinstance(view, Features) and view.columns]:
+        complete = {
+            view.name: own
+            for view in tables
+            if (own := found.get(view.name)) is not None
+            and (not _titles(own) or _titles(own) >= set(map(column_key, view.columns or ())))
+        }
+        if len(complete) < len(tables) and (pooled := _by_titles(dataset, tables, complete)):
+            found = {
+                n: own for n, own in found.items() if n in complete or not _titles(own)
+            } | pooled
+            spare = {name: column for name, column in spare.items() if not _titles(column)}
     for view in views:
         rivals = [other for other in views if other.kind == view.kind]
         candidates = [column for column in spare.values() if _suits(column, view)]

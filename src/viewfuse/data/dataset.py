@@ -1,5 +1,6 @@
 """Named views, labels, groups and splits."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,7 +17,6 @@ from viewfuse.files import natural
 from viewfuse.storage import digest
 from viewfuse.views.column import Column, Rows
 
-Label = str | int | float | bool
 Texts = NDArray[np.object_]
 SPLIT_NAMES = {
     **dict.fromkeys(["train", "training"], "train"),
@@ -90,6 +90,12 @@ class Dataset:
     def classes(self) -> list[str]:
         return sorted(set(() if self.labels is None else self.labels) - {""}, key=natural)
 
+    @property
+    def test_rows(self) -> Rows:
+        """The data's own test split, or failing that its validation split."""
+        splits = np.array([]) if self.splits is None else self.splits
+        return np.flatnonzero(splits == ("test" if "test" in splits.tolist() else "validation"))
+
     def targets(self, classes: Sequence[str]) -> NDArray[np.int64]:
         """Each label's place in `classes`, or -1."""
         labels = np.full(len(self), "") if self.labels is None else self.labels
@@ -122,6 +128,14 @@ class Dataset:
             values = getattr(self, name)
             parts[name] = digest(None if values is None else values.tolist())
         return parts
+
+
+def split_of(name: str) -> tuple[str | None, str]:
+    """The split that a word in the name marks, as in x1_train, and the rest of the name."""
+    words = re.split(r"([/_ .-])", name)
+    splits = [SPLIT_NAMES[word.casefold()] for word in words if word.casefold() in SPLIT_NAMES]
+    rest = "".join(word for word in words if word.casefold() not in SPLIT_NAMES)
+    return (splits[0], rest.strip("/_ .-")) if splits else (None, name)
 
 
 def split_names(values: Iterable[object], source: object) -> Texts:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from viewfuse.data.dataset import Request
 from viewfuse.errors import InputError
@@ -30,10 +31,10 @@ def _guess_kind(name: str, items: list[Any], notes: list[str]) -> str:
         if path.suffix.lower() in meshfile.SUFFIXES:
             return "mesh"
         with suppress(InputError), imagefile.open_image(path) as image:
+            if "depth" not in name.casefold():
+                return _unnamed_kind(name, image, notes)
             if imagefile.is_deep(image):
                 return "depth"
-            if "depth" not in name.casefold():
-                return "image"
             if np.ptp(np.asarray(image.convert("RGB")), axis=2).any():
                 notes.append(f"View {name} is colourised depth, so it is read as ordinary images.")
                 return "image"
@@ -42,3 +43,16 @@ def _guess_kind(name: str, items: list[Any], notes: list[str]) -> str:
             )
             return "depth"
     return "image"
+
+
+def _unnamed_kind(name: str, image: Image.Image, notes: list[str]) -> str:
+    if not imagefile.is_deep(image):
+        return "image"
+    # Depth cameras write 16-bit PNG; microscopes and scanners write 16-bit TIFF.
+    scanned = image.format == "TIFF" and image.mode != "F"
+    kind, other = ("image", "depth") if scanned else ("depth", "image")
+    notes.append(
+        f"View {name} has deep grey pixels, and is read as {kind}. If that is wrong, pass "
+        f"--set data.kinds.{name}={other}."
+    )
+    return kind

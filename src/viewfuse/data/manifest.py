@@ -32,8 +32,13 @@ def read_manifest(path: Path, files: list[Path], request: Request) -> Dataset | 
         path = named[0] if len(named) == 1 else path
     if not path.is_file() or path.suffix.lower() not in {*TABLE_SUFFIXES, ".txt"}:
         return None
+    return from_table(path, read_table(path, request), request)
+
+
+def read_table(path: Path, request: Request) -> pd.DataFrame:
+    """A table that stands alone, so that its blank rows mean nothing."""
     table = read_sheet(path, request.options, lambda title: is_reserved(title, request.options))
-    return from_table(path, table.dropna(how="all").reset_index(drop=True), request)
+    return table.dropna(how="all").reset_index(drop=True)
 
 
 def path_titles(table: pd.DataFrame) -> list[str]:

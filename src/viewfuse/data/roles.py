@@ -5,6 +5,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from viewfuse.config import DataOptions
@@ -14,19 +15,33 @@ from viewfuse.views.column import Column
 from viewfuse.views.features import column_key
 
 _PERSON = r"(patient|subject|participant)([ _-]?(id|no|number))?"
-_TITLES = {
+TITLES = {
     "label": r"(labels?|class|target)([ _-]?(id|name|idx|index))?",
-    "id": r"|id|sample([ _-]?(id|name|no))?|index|idx|row([ _.-]?(id|names?))?|unnamed: 0",
+    "id": r"|ids?|sample([ _-]?(ids?|name|no))?|index|idx|row([ _.-]?(id|names?))?|unnamed: 0",
     "group": rf"groups?([ _-]?id)?|{_PERSON}",
-    "split": r"split|subset",
+    "split": r"splits?|subset",
 }
 _LIKELY_LABEL = r"y|category|diagnosis|outcome|species"
 _OTHER_ID = r".*[ _.-](id|ID|Id)|.*[a-z](Id|ID)|uuid|UUID"
 
 
+_NO_LABEL = {"NA", "N/A", "n/a", "NaN", "nan", "NULL", "#N/A", "<NA>"}
+
+
+def _class_name(text: str) -> str:
+    """One spelling for a class, whichever program wrote the file and however it was parsed."""
+    if text.lower() in ("true", "false"):
+        return text.capitalize()
+    return "" if text in _NO_LABEL else re.sub(r"^(-?\d+)[.,]0$", r"\1", text)
+
+
+def may_be_label(title: str) -> bool:
+    return bool(re.fullmatch(_LIKELY_LABEL, column_key(title)))
+
+
 def has_role(title: str, role: str, options: DataOptions) -> bool:
     wanted, key = getattr(options, role), column_key(title)
-    return key == column_key(wanted) if wanted else bool(re.fullmatch(_TITLES[role], key))
+    return key == column_key(wanted) if wanted else bool(re.fullmatch(TITLES[role], key))
 
 
 def is_reserved(title: str, options: DataOptions) -> bool:
@@ -35,7 +50,7 @@ def is_reserved(title: str, options: DataOptions) -> bool:
         return False
     return bool(re.fullmatch(_OTHER_ID, title)) or any(
         re.fullmatch(pattern, column_key(title)) or has_role(title, role, options)
-        for role, pattern in _TITLES.items()
+        for role, pattern in TITLES.items()
     )
 
 
@@ -57,7 +72,7 @@ def choose_label(
     titles = [str(title) for title in table]
     found = [title for title in titles if has_role(title, "label", request.options)]
     if not found and not request.options.label:
-        found = offered or [t for t in titles if re.fullmatch(_LIKELY_LABEL, column_key(t))]
+        found = offered or [t for t in titles if may_be_label(t)]
         found = [t for t in found if t in offered or table[t].nunique() <= len(table) / 2]
     if not request.needs_labels:
         return found[0] if len(found) == 1 else None
@@ -78,6 +93,7 @@ def _find(
     source: Path, table: pd.DataFrame, role: str, request: Request, label: str | None
 ) -> str | None:
     found = [str(t) for t in table if t != label and has_role(str(t), role, request.options)]
+    found = [title for title in found if not matching([title], request.options.ignore)]
     if not found and getattr(request.options, role) and request.needs_labels:
         raise InputError(f"{source}: has no column {getattr(request.options, role)} (data.{role})")
     return min(found, key=lambda title: (column_key(title) != role, title == ""), default=None)
@@ -94,7 +110,7 @@ def describe_samples(
     dataset = Dataset(
         source,
         views,
-        labels=None if label is None else texts(table[label]),
+        labels=None if label is None else texts(map(_class_name, texts(table[label]))),
         ids=None if id_ is None else texts(table[id_]),
         groups=None if group is None else texts(table[group]),
         label_source=label,
@@ -115,16 +131,20 @@ def feature_titles(
         return titles
     text = set(table.select_dtypes(exclude=["number", "bool"]))
     labels = pd.to_numeric(table[label], errors="coerce").to_numpy(float)
+    classes = pd.Series(pd.factorize(table[label])[0])
     named = {column_key(title) for listed in options.views.values() for title in listed}
 
     def leaks(title: str) -> bool:
         cells = table[title]
+        if len(table) <= 20:
+            return title not in text and bool((cells.to_numpy(float) == labels).all())
         if title in text:
-            nearly_unique = cells.count() > 20 and cells.nunique() > 0.9 * cells.count()
-            return nearly_unique or (len(table) > 20 and _same_classes(cells, table[label]))
-        values = cells.to_numpy(float)
-        counts_rows = len(values) > 20 and bool((values[1:] - values[:-1] == 1).all())
-        return counts_rows or bool((values == labels).all())
+            unique = cells.count() > 20 and cells.nunique() > 0.9 * cells.count()
+        else:
+            unique = bool((np.diff(cells.to_numpy(float)) == 1).all())  # it counts the rows
+        return unique or (
+            _same_classes(cells.head(20), classes[:20]) and _same_classes(cells, classes)
+        )
 
     if dropped := [title for title in titles if column_key(title) not in named and leaks(title)]:
         notes.append(f"Left out, as an id or a copy of the label: {some(dropped)}.")

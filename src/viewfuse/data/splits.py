@@ -118,6 +118,11 @@ def make_split(dataset: Dataset, options: DataOptions, seed: int) -> Split:
         validation, test = test, validation
     if not len(test):
         train, test = hold_out(dataset, train, options.test_share, seed, every_class=True)
+        if options.test_share and not len(test) and dataset.groups is not None:
+            raise InputError(
+                f"{dataset.source}: each class lies in one group, so none can be held out. If the "
+                "group column names no patient or object, list it in data.ignore."
+            )
     if options.max_samples:
         train, validation, test = (
             thin(dataset, part, options.max_samples, seed) for part in (train, validation, test)
@@ -138,8 +143,8 @@ def thin(dataset: Dataset, rows: Rows, most: int, seed: int) -> Rows:
 
 
 def make_folds(dataset: Dataset, folds: int, options: DataOptions, seed: int) -> list[Split]:
-    """Splits in which every labelled sample is tested exactly once."""
-    rows = labelled_rows(dataset)
+    """Splits in which every labelled sample is tested once. The data's own test part stays out."""
+    rows = np.setdiff1d(labelled_rows(dataset), dataset.test_rows)
     place, _, _ = _positions(dataset, rows, seed)
     groups = group_codes(dataset)[rows]
     if len(set(groups)) < folds:

@@ -1,13 +1,12 @@
 """A folder with a table per view."""
 
-import re
 from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 
 import pandas as pd
 
-from viewfuse.data.dataset import SPLIT_NAMES, Dataset, Request, join_splits, texts
+from viewfuse.data.dataset import Dataset, Request, join_splits, split_of, texts
 from viewfuse.data.listing import PICTURE_SUFFIXES, TABLE_SUFFIXES
 from viewfuse.data.manifest import from_table, path_titles
 from viewfuse.data.roles import (
@@ -16,6 +15,7 @@ from viewfuse.data.roles import (
     feature_titles,
     has_role,
     is_reserved,
+    may_be_label,
 )
 from viewfuse.data.sheets import read_sheet
 from viewfuse.errors import InputError, some
@@ -27,16 +27,15 @@ Tables = dict[Path, pd.DataFrame]
 
 
 def read_tables(path: Path, files: list[Path], request: Request) -> Dataset | None:
-    sheets = [f for f in with_suffix(files, TABLE_SUFFIXES) if f.stem not in request.options.ignore]
-    if not sheets or len(with_suffix(files, PICTURE_SUFFIXES)) > 2 * len(sheets):
+    sheets = with_suffix(files, TABLE_SUFFIXES)
+    if not sheets or len(with_suffix(files, PICTURE_SUFFIXES)) > len(sheets):
         return None
     by_split: dict[str | None, dict[str, Path]] = {}
-    for sheet in sheets:
-        words = re.split(
-            r"([/_ .-])", sheet.relative_to(path).with_suffix("").as_posix().casefold()
-        )
-        split = next((SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES), None)
-        name = "".join(word for word in words if word not in SPLIT_NAMES).strip("/_ .-")
+    stems = [sheet.relative_to(path).with_suffix("").as_posix().casefold() for sheet in sheets]
+    marks = [split_of(stem) for stem in stems]
+    if {None, "train"} & {split for split, _ in marks} == {None}:
+        marks = [(None, stem) for stem in stems]  # as in blood_test.csv
+    for sheet, (split, name) in zip(sheets, marks, strict=True):
         if (twin := by_split.setdefault(split, {}).setdefault(name, sheet)) != sheet:
             raise InputError(f"{sheet}: and {twin.name} are the same view; remove one")
     if len(by_split) == 1:
@@ -48,7 +47,10 @@ def read_tables(path: Path, files: list[Path], request: Request) -> Dataset | No
         )
     train = _read_part(path, by_split.pop("train"), request) if "train" in by_split else None
     # Later splits keep every column, and then take those that training kept.
-    lenient = replace(request, needs_labels=False)
+    label = train.label_source if train else request.options.label
+    lenient = replace(
+        request, options=request.options.updated({"label": label}), needs_labels=False
+    )
     parts = {str(split): _read_part(path, named, lenient) for split, named in by_split.items()}
     if train is not None:
         parts = {"train": train} | {split: _like(part, train) for split, part in parts.items()}
@@ -202,6 +204,8 @@ def _collect_facts(
         for title in map(str, table):
             if (
                 title in offered
+                or may_be_label(title)
+                or title in (table.columns[0], table.columns[-1])
                 or is_reserved(title, options)
                 or table[title].dtype.kind not in "biuf"
             ):

@@ -63,6 +63,8 @@ def _swept_arms(key: str, values: list[Any]) -> list[Arm]:
     """The default model without regularizers, and with each value of one setting."""
     if not values:
         raise InputError("--sweep needs values, as in regularizers.corrreg.strength=0.3,1,3")
+    if key.partition(".")[0] in ("data", "seed", "budget", "folds"):
+        raise InputError(f"--sweep cannot vary {key}, since all arms share their data and splits")
     arms = [Arm(name="no regularizer", settings={"regularizers": {}})]
     name = key.split(".", 1)[-1]
     for value in dict.fromkeys(values):

@@ -45,6 +45,8 @@ class _Runner:
         for name in arm.inherit:
             config = config.updated(self.chosen[name, fold])
         config = config.updated(candidate).updated({"seed": seed % 2**32})
+        if config.train.epochs != self.base.train.epochs:
+            config = config.updated({"train.steps": None})  # they would override the arm's epochs
         if most := self.study.most_epochs:
             config = config.updated({"train.epochs": min(config.train.epochs or most, most)})
         return resolve(self.bench, config, split)

@@ -80,6 +80,14 @@ def open_dataset(data: Path | Dataset, config: Config, progress: Progress) -> Da
     progress.say(
         f"Read {len(dataset):,} samples of {len(dataset.classes)} classes. Views: {views}."
     )
+    if dataset.label_source or dataset.groups is not None:
+        label = [f"The label is {dataset.label_source}."] * bool(dataset.label_source)
+        groups = (
+            []
+            if dataset.groups is None
+            else [f"{len(set(dataset.groups)):,} groups are kept whole."]
+        )
+        progress.say(" ".join(label + groups))
     for note in dataset.notes:
         progress.say(note)
     return dataset
@@ -99,7 +107,7 @@ def run_job(
     runtime.from_leader(lambda: _check_destination(out, resume, overwrite))
     dataset = open_dataset(data, config, progress)
     folds = make_folds(dataset, config.folds, config.data, config.seed) if config.folds else []
-    if folds:  # the model to keep then learns from every sample
+    if folds:  # the model to keep then learns from every fold
         split = Split(
             np.sort([*folds[0].train, *folds[0].test]), folds[0].validation, folds[0].test[:0]
         )

@@ -159,13 +159,14 @@ def resolve(bench: Bench, config: Config, split: Split) -> Config:
     batch = 128
     if trains_pixels(config) and name not in PAPER_NETWORKS:
         batch = max(64 // max(pictures_per_sample(bench, config, list(sizes)) // 2, 1), 8)
+    tuning_backbone = config.model.finetune and set(config.model.backbones.values()) - {SMALL_CNN}
     # Training again with the validation rows is worth its time only where they are a real share.
     refit = len(split.validation) > 0.08 * known and name not in PAPER_NETWORKS
     defaults = {
         "model.dropout": 0.3,
         "train.batch_size": batch,
         "train.learning_rate": 0.05 if config.train.optimizer == "sgd" else 3e-3,
-        "train.refit": refit and not config.model.finetune,
+        "train.refit": bool(config.folds) or (refit and not tuning_backbone),
     }
     config = fill(config, defaults)
     if config.train.epochs is None:

@@ -23,6 +23,7 @@ from viewfuse.data.dataset import Dataset, Request
 from viewfuse.data.sources import read
 from viewfuse.errors import InputError, reading, some
 from viewfuse.progress import Progress
+from viewfuse.storage import digest
 from viewfuse.training.bench import Bench
 from viewfuse.training.feed import Feed
 from viewfuse.training.inference import Answers, infer
@@ -113,22 +114,21 @@ class Run:
         dataset, progress = self.read(data), progress or Progress()
         if dataset.labels is None or not (dataset.labels != "").any():
             raise InputError(f"{dataset.source}: has no labels to evaluate against; use predict")
-        chosen = dataset.labels != ""
-        own: Any = [] if dataset.splits is None else dataset.splits
-        if part := next((name for name in ("test", "validation") if name in own), None):
-            chosen &= dataset.splits == part
-        elif dataset.fingerprint() == self.facts.get("request", {}).get("data"):
-            progress.say(
-                "This is the training data, so the figures flatter; see metrics.json instead."
-            )
-        rows, classes = np.flatnonzero(chosen), self.model.classes
+        rows = dataset.test_rows if len(dataset.test_rows) else np.arange(len(dataset))
+        rows, classes = rows[dataset.labels[rows] != ""], self.model.classes
         if not len(rows):
-            raise InputError(f"{dataset.source}: its {part} split has no labels; use predict")
+            raise InputError(f"{dataset.source}: its test split has no labels; use predict")
         runtime = self.runtime_for(len(rows), progress)
         logits = infer(
             self.model, self.feeds(dataset, runtime), rows, runtime, progress=progress
         ).logits
         figures = score(logits, torch.from_numpy(dataset.targets(classes)[rows]), classes)
+        trained_on = self.facts.get("request", {}).get("data", {})
+        if not len(dataset.test_rows) and digest(dataset.labels.tolist()) == trained_on.get(
+            "labels"
+        ):
+            figures["warning"] = "This looks like the training data; metrics.json has fair figures."
+            progress.say(figures["warning"])
         if unknown := sorted(set(dataset.labels[rows]) - set(classes)):
             progress.say(
                 f"The model does not know {some(unknown)}; those samples count as mistakes."

@@ -86,7 +86,8 @@ class Runtime:
         seed = int(digest(*keys)[:15], 16)
         torch.default_generator.manual_seed(seed)
         if self.device.type != "cpu":
-            torch.get_device_module(self.device).manual_seed(seed)
+            with torch.accelerator.device_index(self.device.index):
+                torch.get_device_module(self.device).manual_seed(seed)
 
     @contextmanager
     def seeded(self, *keys: object) -> Iterator[None]:
