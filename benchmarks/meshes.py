@@ -13,7 +13,7 @@ from benchmarks.tools import PLAIN, data, python, race, row, viewfuse
 from viewfuse.views.meshfile import read_mesh
 from viewfuse.views.raster import draw_ring
 
-paths = sorted(data("ModelNet10").rglob("*.off"))[::25]
+paths = sorted(data("ModelNet10").rglob("*.off"))[::32]
 renderer = pyrender.OffscreenRenderer(224, 224)
 loaded = [(read_mesh(path), trimesh.load(path, process=False)) for path in paths[::10]]
 ours, theirs = race(

@@ -13,7 +13,7 @@ from PIL import Image
 from benchmarks.tools import PLAIN, data, python, row, viewfuse
 from viewfuse.data.sources import read
 
-COUNT, SIZE = 2000, 168
+COUNT, SIZE = 1500, 168
 cifar, script = read(data("cifar-10-batches-bin")), PLAIN / "frozen_features.py"
 grain = np.random.default_rng(0).normal(0, 3, (480, 640, 3))
 

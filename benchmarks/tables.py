@@ -20,7 +20,6 @@ from sklearn.svm import SVC
 import viewfuse as vf
 from benchmarks.tools import data, row
 from viewfuse.data.sources import read
-from viewfuse.studies.compare import PLAIN
 from viewfuse.training.metrics import calibration_error
 from viewfuse.training.tuning import CANDIDATES
 
@@ -37,7 +36,6 @@ ARMS = {
     "CorrReg only": FIXED | {"regularizers.corrreg": BOTH["corrreg"]},
     "Min-Max only": FIXED | {"regularizers.minmax": BOTH["minmax"]},
     "neither": FIXED | {"regularizers": {}},
-    "plain fusion": FIXED | PLAIN,
 }
 
 
