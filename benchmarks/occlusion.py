@@ -23,7 +23,7 @@ arms = [
     ),
 ]
 study = Study(title="ASL", arms=arms, seeds=2, measures=["accuracy", "occluded50"])  # 11 px of 32
-config = Config().updated({"model.name": "cnn", "train.steps": 800})
+config = Config().updated({"model.name": "cnn", "train.steps": 600})
 dataset = open_dataset(data("asl/manifest.csv"), config, Progress())
 with tempfile.TemporaryDirectory() as out:
     run_study(study, dataset, config, Path(out), Runtime.on(), Progress())

@@ -27,9 +27,11 @@ class SmallCNN(nn.Sequential):
         width, stride = 32, 1 if size < 48 else 2
         layers = conv_block(channels, width, 2 * stride + 1, stride)
         size //= stride
-        for _ in range(max((size // 8).bit_length() - 1, 1)):
+        stages = max(size.bit_length() - 3, 1)  # down to maps of about 4 x 4
+        for stage in range(stages):
             wider = min(2 * width, 256)
-            layers += [nn.MaxPool2d(2), *conv_block(width, wider), *conv_block(wider, wider)]
+            layers += [nn.MaxPool2d(2), *conv_block(width, wider)]
+            layers += conv_block(wider, wider) if stage < max(stages - 2, 1) else []
             width = wider
         super().__init__(*layers, nn.AdaptiveMaxPool2d(1), nn.Flatten())
 

@@ -135,7 +135,7 @@ def _default_steps(bench: Bench, config: Config, count: int) -> int:
     if config.model.name in PAPER_NETWORKS:
         return round(max(20 * per_epoch, min(100 * per_epoch, 300)))
     if SMALL_CNN in config.model.backbones.values():
-        return round(min(max(60 * per_epoch, 150), max(1600, 12 * per_epoch)))
+        return round(min(max(48 * per_epoch, 150), max(1600, 12 * per_epoch)))
     if trains_pixels(config):
         return round(max(10 * per_epoch, 100))
     steps = min(max(100 * per_epoch, 150), max(600, 12 * per_epoch))
