@@ -1,6 +1,7 @@
 """What the regularizers cost, forward plus backward, in float32."""
 
 import copy
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
@@ -51,10 +52,10 @@ def min_max(batch: int, width: int) -> None:
     row(f"{batch} x {width}", 1000 * ours, theirs / ours, largest / 2**20)
 
 
-def lenet_step(targets: dict):
+def lenet_step(targets: dict, batch: int) -> Callable[[], None]:
     model = lenet().to(memory_format=torch.channels_last)
     regs, optimizer = vf.attach(model, targets), torch.optim.SGD(model.parameters(), 0.01, 0.9)
-    x, labels = torch.randn(128, 32, 32, 3).permute(0, 3, 1, 2), torch.arange(128) % 10
+    x, labels = torch.randn(batch, 32, 32, 3).permute(0, 3, 1, 2), torch.arange(batch) % 10
 
     def step() -> None:
         optimizer.zero_grad()
@@ -97,7 +98,7 @@ arms = {
     "CorrReg and Min-Max": {"fc5": vf.CorrReg(), "fc6": vf.MinMax(on="input")},
     "CCA on FC5": {"fc5": vf.CCA()},
 }
-times = race(*map(lenet_step, arms.values()), seconds=15)
-row("LeNet step, batch 128", "ms", "over plain")
-for name, seconds in zip(arms, times, strict=True):
-    row(name, 1000 * seconds, f"{seconds / times[0]:.3f}")
+row("LeNet step at batch", "plain, ms", *(f"{name} / plain" for name in list(arms)[1:]))
+for batch in (128, 256, 512):
+    plain, *others = race(*(lenet_step(targets, batch) for targets in arms.values()), seconds=10)
+    row(batch, 1000 * plain, *(f"{seconds / plain:.3f}" for seconds in others))

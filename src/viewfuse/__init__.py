@@ -18,8 +18,8 @@ if TYPE_CHECKING:
         min_max,
         neuron_correlation,
     )
+    from viewfuse.training.folder import load
     from viewfuse.training.job import train
-    from viewfuse.training.run import load
 
 __version__ = "0.1.0"
 __all__ = [
@@ -43,7 +43,7 @@ __all__ = [
 _HOMES = dict.fromkeys(__all__, "regularizers") | {
     "InputError": "errors",
     "MultiViewClassifier": "estimator",
-    "load": "training.run",
+    "load": "training.folder",
     "train": "training.job",
 }
 

@@ -25,9 +25,9 @@ from viewfuse.data.splits import make_split
 from viewfuse.errors import InputError
 from viewfuse.training.bench import Bench
 from viewfuse.training.choosing import choose_plan
-from viewfuse.training.job import require_unused
+from viewfuse.training.folder import facts_of, require_unused, save
 from viewfuse.training.model import Encoders
-from viewfuse.training.run import Run, facts_of
+from viewfuse.training.run import Run
 from viewfuse.training.runtime import Runtime
 from viewfuse.training.tuning import learn
 
@@ -154,7 +154,7 @@ class MultiViewClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write a run, for `viewfuse.load`, `predict` and `export`."""
         require_unused(Path(folder))
-        replace(self._fitted(), model=copy.deepcopy(self.run_.model).float()).save(Path(folder))
+        save(replace(self._fitted(), model=copy.deepcopy(self.run_.model).float()), Path(folder))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -8,7 +8,9 @@ import onnxruntime
 import pandas as pd
 import pytest
 import samples
+import timm
 import torch
+from safetensors.torch import save_file
 from torch import nn
 
 import viewfuse as vf
@@ -75,6 +77,23 @@ def test_a_frozen_backbone(tmp_path, make):
     assert vf.train(data, tmp_path / "run", QUICK | settings).evaluate(data)["accuracy"] > 0.8
     export_onnx(run := vf.load(tmp_path / "run"), tmp_path / "m.onnx")
     assert_onnx_agrees(run, data, tmp_path / "m.onnx")
+
+
+@pytest.mark.parametrize("finetune", [False, True])
+def test_a_timm_backbone_from_a_local_file(tmp_path, finetune):
+    save_file(weights := timm.create_model("resnet10t").state_dict(), tmp_path / "w.safetensors")
+    model = {"name": "resnet10t", "weights": str(tmp_path / "w.safetensors"), "finetune": finetune}
+    settings = {"model": model, "images.size": 32, "train.steps": 4}
+    data = samples.photos(tmp_path / "data", 12)
+    expected = vf.train(data, tmp_path / "run", settings).predict_proba(data)
+    (tmp_path / "w.safetensors").unlink()
+    run = vf.load(tmp_path / "run")
+    np.testing.assert_allclose(run.predict_proba(data), expected, atol=1e-5)
+    first = next(
+        t for name, t in run.model.state_dict().items() if name.endswith("net.conv1.0.weight")
+    )
+    assert torch.equal(first.cpu(), weights["conv1.0.weight"]) != finetune
+    torch.testing.assert_close(first.cpu(), weights["conv1.0.weight"], atol=0.01, rtol=0)
 
 
 def test_predicting_from_one_file_one_view_or_part_of_a_ring(tmp_path):

@@ -41,7 +41,7 @@ def evaluate(
 ) -> None:
     """Measure a run on the data's test split, or on all of it if it has none."""
     from viewfuse.cli.process import launched
-    from viewfuse.training.run import load
+    from viewfuse.training.folder import load
 
     settings = gather_settings(config, sets, label=label, skip_unreadable=skip_unreadable)
     with launched(device) as (runtime, progress):
@@ -75,8 +75,8 @@ def predict(
     guard(out, PREDICTIONS_HEADER, overwrite)
     from viewfuse.cli.process import keep_freed_memory
     from viewfuse.cli.terminal import Terminal
+    from viewfuse.training.folder import load
     from viewfuse.training.predictions import write_predictions
-    from viewfuse.training.run import load
 
     keep_freed_memory()
     trained, progress = load(run, device, precision=precision), Terminal()
@@ -97,7 +97,7 @@ def export(
     guard(out, b"viewfuse", overwrite)
     from viewfuse.cli.terminal import show, show_table
     from viewfuse.training.export import export_onnx
-    from viewfuse.training.run import load
+    from viewfuse.training.folder import load
 
     trained = load(run, "cpu")
     table = [["Input", "Type and shape", "To do before the file"]]

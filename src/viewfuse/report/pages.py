@@ -51,7 +51,8 @@ def study_page(study: dict[str, Any], tables: dict[str, list[list[str]]]) -> str
         arm
         | {
             "curves": _curve_charts({arm["name"]: arm["curve"] or []}),
-            "map": charts.feature_map(**arm["map"], classes=study["classes"]) if arm["map"] else {},
+            "map": arm["details"]
+            and charts.feature_map(**arm["details"]["map"], classes=study["classes"]),
         }
         for arm in study["arms"]
     ]

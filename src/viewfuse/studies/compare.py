@@ -85,5 +85,5 @@ def comparison(dataset: Dataset, seeds: int, sweep: tuple[str, list[Any]] | None
         seeds=seeds,
         measures=["accuracy", "balanced", "missing", *damages],
         notes=[*dataset.notes, f"Means over {seeds} seeds, on held-out samples."],
-        maps=True,
+        details=True,
     )

@@ -67,7 +67,7 @@ def summarize(
             "tuning": tuning[arm.name],
             "point": arm.point,
         }
-        | {key: runs[arm.name][0][0].get(key) for key in ("curve", "map")}
+        | {key: runs[arm.name][0][0].get(key) for key in ("curve", "details")}
         for arm in study.arms
     ]
     return {
@@ -120,5 +120,5 @@ def write_results(out: Path, results: dict[str, Any]) -> None:
         columns = [key for key in next(iter(results["rows"]), {}) if key != "per_seed"]
         write([columns, *([row[key] for key in columns] for row in results["rows"])])
     storage.write(out / "report.html", study_page(results, shown))
-    arms = [{key: arm[key] for key in arm if key != "map"} for arm in results["arms"]]
+    arms = [{key: arm[key] for key in arm if key != "details"} for arm in results["arms"]]
     storage.write(out / RESULTS, json_bytes(results | {"arms": arms}))

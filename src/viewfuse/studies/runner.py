@@ -16,14 +16,15 @@ from viewfuse.data.sources import read
 from viewfuse.data.splits import Split, group_codes, make_folds, make_split
 from viewfuse.errors import InputError
 from viewfuse.progress import Progress
+from viewfuse.report.charts import confusion
 from viewfuse.storage import digest
 from viewfuse.studies.measures import MEASURES, Trained
 from viewfuse.studies.results import RESULTS, summarize, write_results
 from viewfuse.studies.study import Arm, Settings, Study
 from viewfuse.training.bench import Bench
 from viewfuse.training.choosing import choose_plan
-from viewfuse.training.diagnosis import map_points
-from viewfuse.training.job import PROGRESS, require_unused
+from viewfuse.training.diagnosis import confident_mistakes, map_points
+from viewfuse.training.folder import PROGRESS, require_unused
 from viewfuse.training.journal import Journal, exclusive, refuse_changes
 from viewfuse.training.loop import Diverged, Trainer
 from viewfuse.training.metrics import fit_temperature
@@ -109,10 +110,16 @@ class _Runner:
                 "groups": group_codes(self.bench.dataset)[rows].tolist(),
                 "curve": trainer.history.points,
             }
-            if study.maps and not seed and not fold:
-                result["map"] = map_points(
-                    trainer.model, trainer.feeds, rows, self.bench.targets, trainer.runtime
-                )
+            if study.details and not seed and not fold:
+                model, feeds, logits = trainer.model, trainer.feeds, trained.answers.logits
+                answers = logits.argmax(1).numpy()
+                result["details"] = {
+                    "map": map_points(model, feeds, rows, self.bench.targets, trainer.runtime),
+                    "confusion": confusion(trained.targets.numpy(), answers, model.classes),
+                    "mistakes": confident_mistakes(self.bench.dataset, model, feeds, rows, logits)[
+                        :4
+                    ],
+                }
             return result
 
         config = self._config(arm, self.chosen[arm.name, fold], split, fold, self.base.seed + seed)

@@ -33,7 +33,8 @@ class Study(Section):
     official_trials: bool = False
     """Whether each seed also takes the data set's next official split."""
     most_epochs: Count | None = None
-    maps: bool = False
+    details: bool = False
+    """Whether the report shows each arm's features, confusions and mistakes."""
 
     def keeping(self, names: list[str]) -> Self:
         """Only the named arms, and those that they build on or are measured against."""

@@ -15,24 +15,23 @@ from viewfuse.data.checking import gaps, usable
 from viewfuse.data.dataset import Dataset, Request
 from viewfuse.data.sources import read
 from viewfuse.data.splits import Split, labelled_rows, make_folds, make_split
-from viewfuse.errors import InputError, some
+from viewfuse.errors import some
 from viewfuse.progress import Progress
 from viewfuse.report.pages import run_page
 from viewfuse.training.bench import Bench
 from viewfuse.training.choosing import choose_plan
 from viewfuse.training.diagnosis import confident_mistakes, diagnose
 from viewfuse.training.feed import Feed, with_embeddings
+from viewfuse.training.folder import DESCRIPTION, PROGRESS, check_destination, facts_of, load, save
 from viewfuse.training.inference import infer
 from viewfuse.training.journal import Journal, exclusive, refuse_changes
 from viewfuse.training.metrics import score
 from viewfuse.training.model import Encoders
 from viewfuse.training.plan import describe
-from viewfuse.training.run import DESCRIPTION, Run, facts_of, load
+from viewfuse.training.run import Run
 from viewfuse.training.runtime import Runtime
 from viewfuse.training.tuning import Learned, learn
 from viewfuse.views.column import Rows
-
-PROGRESS = "progress"
 
 
 def train(
@@ -55,24 +54,8 @@ def train(
     return run_job(Path(data), Path(out), config, runtime, Progress(), resume, overwrite, encoders)
 
 
-def require_unused(out: Path) -> None:
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out}: is a file. Give a new folder as --out.")
-    if any(path.is_file() and not path.name.startswith(".") for path in out.rglob("*")):
-        raise InputError(f"{out}: holds other files. Give a new or empty folder as --out.")
-
-
-def _check_destination(out: Path, resume: bool, overwrite: bool) -> None:
-    finished, begun = (out / DESCRIPTION).exists(), (out / PROGRESS / "request.json").exists()
-    if not (finished or begun):
-        require_unused(out)
-    elif not (resume or overwrite):
-        choice = "--resume to go on with it" if begun else "--overwrite to replace it"
-        raise InputError(f"{out}: already holds a run. Pass {choice}, or choose another --out.")
-
-
-def open_dataset(data: Path | Dataset, config: Config, progress: Progress) -> Dataset:
-    dataset = data if isinstance(data, Dataset) else read(data, Request(config.data))
+def open_dataset(data: Path, config: Config, progress: Progress) -> Dataset:
+    dataset = read(data, Request(config.data))
     labelled_rows(dataset)
     dataset = usable(dataset, config, progress)
     dataset = dataset.noting(*gaps(dataset))
@@ -80,21 +63,19 @@ def open_dataset(data: Path | Dataset, config: Config, progress: Progress) -> Da
     progress.say(
         f"Read {len(dataset):,} samples of {len(dataset.classes)} classes. Views: {views}."
     )
-    if dataset.label_source or dataset.groups is not None:
-        label = [f"The label is {dataset.label_source}."] * bool(dataset.label_source)
-        groups = (
-            []
-            if dataset.groups is None
-            else [f"{len(set(dataset.groups)):,} groups are kept whole."]
+    if dataset.label_source:
+        progress.say(f"The label is {dataset.label_source}.")
+    if dataset.groups is not None:
+        progress.say(
+            f"Each of {len(set(dataset.groups)):,} groups stays on one side of every split."
         )
-        progress.say(" ".join(label + groups))
     for note in dataset.notes:
         progress.say(note)
     return dataset
 
 
 def run_job(
-    data: Path | Dataset,
+    data: Path,
     out: Path,
     config: Config,
     runtime: Runtime,
@@ -104,7 +85,7 @@ def run_job(
     encoders: Encoders | None = None,
 ) -> Run:
     began = time.monotonic()
-    runtime.from_leader(lambda: _check_destination(out, resume, overwrite))
+    runtime.from_leader(lambda: check_destination(out, resume, overwrite))
     dataset = open_dataset(data, config, progress)
     folds = make_folds(dataset, config.folds, config.data, config.seed) if config.folds else []
     if folds:  # the model to keep then learns from every fold
@@ -116,7 +97,7 @@ def run_job(
     request = {"settings": config.model_dump(), "data": dataset.fingerprint()}
     journal = Journal(out / PROGRESS, runtime)
     with exclusive(out, runtime):
-        runtime.from_leader(lambda: _check_destination(out, resume, overwrite))
+        runtime.from_leader(lambda: check_destination(out, resume, overwrite))
         if not resume:
             journal.clear()
         elif journal.recall("request") is None and runtime.from_leader((out / DESCRIPTION).exists):
@@ -134,7 +115,7 @@ def run_job(
         run.metrics["seconds"] = round(time.monotonic() - began, 1)
         run.facts["request"] = json.loads(json.dumps(request))
         if runtime.leads:
-            run.save(out, run_page(page | {"metrics": run.metrics}))
+            save(run, out, run_page(page | {"metrics": run.metrics}))
         journal.clear()
     return run
 

@@ -1,55 +1,30 @@
-"""The run folder: a trained model on disk, and the same model ready to predict."""
+"""A trained model, ready to predict."""
 
-import json
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import safetensors.torch
 import scipy.sparse as sp
 import torch
 from numpy.typing import NDArray
 
-from viewfuse import __version__, storage
-from viewfuse.config import Config
 from viewfuse.data.checking import gaps, usable
 from viewfuse.data.conform import conform, from_memory
 from viewfuse.data.dataset import Dataset, Request
 from viewfuse.data.sources import read
-from viewfuse.errors import InputError, reading, some
+from viewfuse.errors import InputError, some
 from viewfuse.progress import Progress
 from viewfuse.storage import digest
-from viewfuse.training.bench import Bench
 from viewfuse.training.feed import Feed
 from viewfuse.training.inference import Answers, infer
-from viewfuse.training.journal import json_bytes, tensor_bytes
 from viewfuse.training.metrics import score
-from viewfuse.training.model import Encoders, Model
+from viewfuse.training.model import Model
 from viewfuse.training.runtime import Runtime
 from viewfuse.views.features import Features
-from viewfuse.views.kinds import KINDS
-
-FORMAT_VERSION = 1
-DESCRIPTION, WEIGHTS, METRICS, REPORT = (
-    "run.json",
-    "weights.safetensors",
-    "metrics.json",
-    "report.html",
-)
-
-
-def facts_of(bench: Bench) -> dict[str, Any]:
-    """What a run records of its origin."""
-    return {
-        "viewfuse": __version__,
-        "label_source": bench.dataset.label_source,
-        "own_encoders": sorted(bench.encoders),
-    }
 
 
 @dataclass
@@ -194,61 +169,3 @@ class Run:
                 f"give a dict or a list with the {len(views)} views {some(self.views, 12)}"
             )
         return dict(zip(self.views, data, strict=True))
-
-    def save(self, folder: Path, report: str = "") -> None:
-        """An earlier run stays until all new files are on disk. The description is renamed last,
-        so a folder that has one is complete.
-        """
-        model = self.model
-        description = {
-            "format_version": FORMAT_VERSION,
-            "classes": model.classes,
-            "views": [{"kind": view.kind, **view.model_dump()} for view in model.views],
-            "config": model.config.model_dump(),
-        }
-        files = {WEIGHTS: tensor_bytes(model.state_dict()), METRICS: json_bytes(self.metrics)}
-        files |= {REPORT: report.encode(errors="replace")} if report else {}
-        files[DESCRIPTION] = json_bytes(description | self.facts)
-        with ExitStack() as renames:
-            for name in reversed(files):
-                partial = renames.enter_context(storage.atomic(folder / name, durable=False))
-                storage.write(partial, files[name])
-            (folder / DESCRIPTION).unlink(missing_ok=True)
-
-
-def load(
-    run: str | os.PathLike[str],
-    device: str | None = None,
-    encoders: Encoders | None = None,
-    precision: Literal["float32", "bfloat16"] | None = None,
-) -> Run:
-    """A trained run, ready to predict. Nothing in the folder is executed.
-
-    `encoders` supplies the modules that training was given; the run holds their weights.
-    By default, 500 or more pictures go through a timm backbone in bfloat16 where the hardware is
-    fast at it, and all else is float32; `precision` fixes one of the two.
-    """
-    folder, runtime = Path(run), Runtime.on(device)
-    if not (folder / DESCRIPTION).is_file():
-        unfinished = (folder / "progress").is_dir()
-        fix = (
-            "Finish it with train --resume." if unfinished else "Give the folder that train wrote."
-        )
-        raise InputError(f"{folder}: is not a finished run. {fix}")
-    with reading(folder, "a run", "Copy the whole folder again, or train anew."):
-        facts = json.loads((folder / DESCRIPTION).read_bytes())
-        if (version := facts.pop("format_version")) != FORMAT_VERSION:
-            raise InputError(f"{folder}: has format version {version}; upgrade viewfuse to open it")
-        if needed := sorted(set(facts["own_encoders"]) - set(encoders or {})):
-            raise InputError(
-                f"{folder}: was trained with your own modules for {some(needed)}. Open it in "
-                "Python, with viewfuse.load(run, encoders={...})."
-            )
-        config = Config.model_validate(facts.pop("config"))
-        views = [KINDS[entry.pop("kind")](**entry) for entry in facts.pop("views")]
-        with runtime.seeded():
-            readers = [view.reader(config, fresh=False) for view in views]
-            model = Model(views, readers, facts.pop("classes"), config, False, encoders or {})
-        model.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
-        metrics = json.loads((folder / METRICS).read_bytes())
-    return Run(model.to(runtime.device), runtime, facts, metrics, precision)
