@@ -67,6 +67,8 @@ class Feed:
         for module in embed.modules():
             if isinstance(module, TimmBackbone):
                 module.net.bfloat16()
+            elif hasattr(module, "fused_attn") and self.device.type == "cpu":
+                vars(module)["fused_attn"] = False  # timm's switch; at our few tokens it is slower
         return replace(self, reader=Reader(self.reader.scale, embed, self.reader.finish))
 
 
