@@ -63,8 +63,8 @@ def open_dataset(data: Path, config: Config, progress: Progress) -> Dataset:
     progress.say(
         f"Read {len(dataset):,} samples of {len(dataset.classes)} classes. Views: {views}."
     )
-    if dataset.label_source:
-        progress.say(f"The label is {dataset.label_source}.")
+    if (dataset.label_source or "label").casefold() != "label":
+        progress.say(f"The classes come from {dataset.label_source}.")
     if dataset.groups is not None:
         progress.say(
             f"Each of {len(set(dataset.groups)):,} groups stays on one side of every split."
