@@ -17,7 +17,7 @@ def test_figures_match_scikit_learn():
         metrics.balanced_accuracy_score(targets, answers)
     )
     assert figures["log_loss"] == pytest.approx(
-        metrics.log_loss(targets, logits.softmax(1)), abs=1e-5
+        metrics.log_loss(targets, logits.double().softmax(1)), abs=1e-5
     )
     precisions = [own["precision"] for own in figures["per_class"].values()]
     assert precisions == pytest.approx(metrics.precision_score(targets, answers, average=None))
