@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -65,18 +66,26 @@ def test_twenty_kills_at_random_moments(tmp_path):
     command += [
         "train.checkpoint_seconds=0",
         "--set",
-        "train.steps=3000",
+        "train.steps=2000",
         "--set",
         "model.width=32",
     ]
     subprocess.run([*command, "--out", tmp_path / "whole"], check=True, capture_output=True)
+
+    def newest():
+        with suppress(FileNotFoundError):
+            return (tmp_path / "broken/progress").stat().st_mtime_ns
+
     for kill in range(20):
         process = subprocess.Popen(
             [*command, "--out", tmp_path / "broken"], stderr=subprocess.PIPE, text=True
         )
         with process:
-            assert any(line.startswith("Training") for line in process.stderr)
-            time.sleep(rng.uniform(0, 1.2))
+            before = newest()
+            while newest() == before:  # so that each process gets some work done
+                assert process.poll() is None
+                time.sleep(0.01)
+            time.sleep(rng.uniform(0, 0.15))
             process.send_signal([signal.SIGKILL, signal.SIGTERM, signal.SIGINT][kill % 3])
             assert "Traceback" not in process.stderr.read()
         assert process.returncode != 0
