@@ -68,7 +68,7 @@ def default_min_max(features, labels, k1, k2, sigma2):
     u = d / (d.sum() / (len(d) * (len(d) - 1)))
     cost = 2 * torch.tanh(u / 2) if sigma2 is None else u * torch.exp(-u / (1 + 4 * sigma2))
     pull, push = ((graph * cost).sum() / max(graph.sum(), 1) for graph in (intrinsic, penalty))
-    return 0.5 * (pull - push)
+    return 0.2 * (pull - push)
 
 
 def assert_same_value_and_gradients(value, expected, inputs, tolerance=1e-9):

@@ -105,7 +105,7 @@ def test_split_layers(case, form):
         "paper": (vf.CorrReg(0.3, views=widths), lambda a, b: -0.3 * slow.correlation(a, b).sum()),
         "default": (
             vf.CorrReg(views=widths),
-            lambda a, b: -0.1 * slow.relative_correlation(a, b).mean(),
+            lambda a, b: -0.05 * slow.relative_correlation(a, b).mean(),
         ),
         "l2": (
             vf.L2(2.0, views=widths),

@@ -11,7 +11,7 @@ from torch.autograd.function import once_differentiable
 from viewfuse.regularizers.base import Term, ViewRegularizer, each_and_rest, rounding_share, widen
 
 EPS = 1e-4
-DEFAULT_WEIGHT = 0.1
+DEFAULT_WEIGHT = 0.05  # twice this, with Min-Max, can stall a transformer's first steps
 CACHED_NUMBERS = 2**17
 
 
@@ -94,7 +94,7 @@ def neuron_correlation(y1: Tensor, y2: Tensor, eps: float = EPS) -> Tensor:
 class CorrReg(ViewRegularizer):
     """Makes the views' contributions to each output of a linear or convolutional layer agree.
 
-    With `lam`: minus `lam` times the sum of the correlations. Without: minus 0.1 times `strength`
+    With `lam`: minus `lam` times the sum of the correlations. Without: minus 0.05 times `strength`
     times their mean, with `eps` relative to the layer's typical variance.
     """
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from viewfuse.regularizers.base import Regularizer, Term, widen
 from viewfuse.regularizers.graphs import Edges
 
-DEFAULT_WEIGHT = 0.5
+DEFAULT_WEIGHT = 0.2
 
 
 def _checked_labels(features: Tensor, labels: Tensor | None) -> Tensor:
@@ -34,7 +34,7 @@ class MinMax(Regularizer):
     """Draws each sample to its `k1` nearest classmates, and parts each class's `k2` nearest
     cross-class pairs. It reads a module's `"output"` or its `"input"`.
 
-    With `lam`: times the paper's objective. Without: 0.5 times `strength` times the mean intrinsic
+    With `lam`: times the paper's objective. Without: 0.2 times `strength` times the mean intrinsic
     edge less the mean penalty edge, each relative to the batch's mean distance and squashed.
     `sigma2` selects the kernel version.
     """

@@ -32,7 +32,7 @@ def _together(*lists: list[Settings]) -> list[Settings]:
 
 
 def _standard_arms(views: list[str]) -> list[Arm]:
-    corrreg, minmax = _strengths("corrreg", 0.3, 2, 12), _strengths("minmax", 0.2, 1, 4)
+    corrreg, minmax = _strengths("corrreg", 0.6, 4, 24), _strengths("minmax", 0.5, 2.5, 10)
     several = len(views) > 1
     added: dict[str, list[Settings]] = {
         "plain": _DECAY,
