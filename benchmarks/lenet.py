@@ -48,7 +48,7 @@ def plain_loop(workers: int) -> float:
 
 
 with tempfile.TemporaryDirectory() as folder:
-    viewfuse("train", path, "--out", folder, "--model", "lenet", "--epochs", 3, "--device", "cpu")
+    viewfuse("train", path, "--out", folder, "--model", "lenet", "--epochs", 1, "--device", "cpu")
     ours = json.loads(Path(folder, "metrics.json").read_text())["samples_per_second"]
 theirs = max(plain_loop(workers) for workers in (0, 1))
 row("ours", "DataLoader loop, at its best number of workers", "ratio")
