@@ -6,6 +6,7 @@ import pytest
 import samples
 
 from viewfuse.studies.reproduce import recipes
+from viewfuse.training.loop import Trainer
 
 LAYOUTS = {
     "CIFAR-10": samples.cifar,
@@ -51,3 +52,21 @@ def test_recipe(tmp_path, cli, name):
     rows = json.loads((tmp_path / "runs" / name / "results.json").read_text())["rows"]
     assert len(rows) == len(recipe.study.arms) * len(recipe.study.measures)
     assert all(row["seeds"] == seeds and row["paper"] in printed for row in rows)
+
+
+def test_no_trial_is_tuned_on_its_own_test_objects(tmp_path, cli, monkeypatch):
+    trainings, real = [], Trainer.run
+
+    def run(trainer, stage, title, validation):
+        groups = trainer.bench.dataset.groups
+        trainings.append((title.split()[0], {*groups[trainer.rows], *groups[validation]}))
+        return real(trainer, stage, title, validation)
+
+    monkeypatch.setattr(Trainer, "run", run)
+    changes = ["images.size=18", "images.crop=16", "train.steps=1", "data.validation_share=0.5"]
+    options = ["--arm=CorrReg", "--reduce=seeds=2", *(f"--set={own}" for own in changes)]
+    printed = cli("reproduce", "corrreg-table7", "--data", samples.washington(tmp_path), *options)
+    assert "10 trainings" in printed.out + printed.err
+    assert [title for title, _ in trainings] == (["Validating"] * 3 + ["fused", "CorrReg,"]) * 2
+    for tested, trial in (("_2", trainings[:5]), ("_3", trainings[5:])):
+        assert not any(name.endswith(tested) for _, seen in trial for name in seen)

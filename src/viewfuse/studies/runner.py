@@ -39,12 +39,13 @@ class _Runner:
     study: Study
     bench: Bench
     base: Config
-    chosen: dict[tuple[str, int], Settings] = field(default_factory=dict)
+    chosen: dict[str, Settings] = field(default_factory=dict)
+    """Each arm's candidate, on the split that was tuned last."""
 
-    def _config(self, arm: Arm, candidate: Settings, split: Split, fold: int, seed: int) -> Config:
+    def _config(self, arm: Arm, candidate: Settings, split: Split, seed: int) -> Config:
         config = self.base.updated(arm.settings)
         for name in arm.inherit:
-            config = config.updated(self.chosen[name, fold])
+            config = config.updated(self.chosen[name])
         config = config.updated(candidate).updated({"seed": seed % 2**32})
         if config.train.epochs != self.base.train.epochs:
             config = config.updated({"train.steps": None})  # they would override the arm's epochs
@@ -71,7 +72,7 @@ class _Runner:
 
         return self.bench.journal.remember(stage, train)
 
-    def tune(self, arm: Arm, split: Split, fold: int) -> list[dict[str, Any]]:
+    def tune(self, arm: Arm, split: Split) -> list[dict[str, Any]]:
         """Choose the candidate of least calibrated log loss, which is steadier than accuracy."""
 
         def validate(trainer: Trainer) -> dict[str, Any]:
@@ -86,13 +87,13 @@ class _Runner:
             raise InputError(f"{self.bench.dataset.source}: is too small to spare validation rows")
         tried = []
         for candidate in arm.candidates:
-            config = self._config(arm, candidate, split, fold, self.base.seed + TUNING_SEED)
+            config = self._config(arm, candidate, split, self.base.seed + TUNING_SEED)
             title = f"Validating {arm.name} with {in_words(candidate)}"
             tried.append(
                 {"settings": in_words(candidate)} | self._train(config, split, title, validate)
             )
         losses = np.nan_to_num([result.get("loss", np.inf) for result in tried], nan=np.inf)
-        self.chosen[arm.name, fold] = arm.candidates[int(losses.argmin())] if tried else {}
+        self.chosen[arm.name] = arm.candidates[int(losses.argmin())] if tried else {}
         return tried
 
     def measure(self, arm: Arm, split: Split, fold: int, seed: int) -> dict[str, Any]:
@@ -122,7 +123,7 @@ class _Runner:
                 }
             return result
 
-        config = self._config(arm, self.chosen[arm.name, fold], split, fold, self.base.seed + seed)
+        config = self._config(arm, self.chosen[arm.name], split, self.base.seed + seed)
         if config.train.refit and study.on == "test":
             split = Split(split.known, split.validation[:0], split.test)
         return self._train(config, split, f"{arm.name}, seed {seed + 1} of {study.seeds}", test)
@@ -139,11 +140,21 @@ def _splits(dataset: Dataset, config: Config) -> list[Split]:
     return [make_split(dataset, config.data, config.seed)]
 
 
+def _splits_by_seed(study: Study, dataset: Dataset, config: Config) -> list[list[Split]]:
+    by_seed = [_splits(dataset, config)] * study.seeds
+    for seed in range(1, study.seeds) if study.official_trials else []:
+        own = config.updated({"data.trial": config.data.trial + seed})
+        official = read(Path(dataset.source), Request(own.data))
+        by_seed[seed] = _splits(dataset.with_splits_of(official), own)
+    return by_seed
+
+
 def run_study(
     study: Study, dataset: Dataset, config: Config, out: Path, runtime: Runtime, progress: Progress
 ) -> dict[str, Any]:
     """Run whatever `out` does not hold yet, and write the results there."""
-    began, splits = time.monotonic(), _splits(dataset, config)
+    began, by_seed = time.monotonic(), _splits_by_seed(study, dataset, config)
+    splits = [split for own in by_seed for split in own]
     if not runtime.from_leader((out / PROGRESS / "study.json").exists):
         runtime.from_leader(lambda: require_unused(out))
     journal = Journal(out / PROGRESS, runtime)
@@ -151,8 +162,10 @@ def run_study(
     request["settings"]["measures"] = study.measures
     with exclusive(out, runtime), journal.cleared_if_refused():
         refuse_changes(out, journal.remember("study", lambda: request), request)
-        bench = Bench(dataset, np.unique(np.concatenate([*splits[0]])), runtime, progress, journal)
-        trainings = len(splits) * sum(study.seeds + len(arm.candidates) for arm in study.arms)
+        used = np.unique(np.concatenate([rows for split in splits for rows in split]))
+        bench = Bench(dataset, used, runtime, progress, journal)
+        tunings = len({split.train.tobytes() for split in splits})
+        trainings = sum(len(splits) + tunings * len(arm.candidates) for arm in study.arms)
 
         def plan() -> dict[str, Any]:
             per_arm = any("model.name" in flatten(arm.settings, ".") for arm in study.arms)
@@ -161,27 +174,18 @@ def run_study(
 
         runner = _Runner(study, bench, Config.model_validate(journal.remember("plan", plan)))
         progress.say(f"{trainings} trainings. If interrupted, the same command goes on.")
-        tuning, runs = (
-            {},
-            {arm.name: [list[Any]() for _ in range(study.seeds)] for arm in study.arms},
-        )
-        for fold, split in enumerate(splits):
-            tuning[fold] = {arm.name: runner.tune(arm, split, fold) for arm in study.arms}
-            for seed in range(study.seeds):
-                if study.official_trials and seed:
-                    own = config.updated({"data.trial": config.data.trial + seed})
-                    official = read(Path(dataset.source), Request(own.data))
-                    split = _splits(dataset.with_splits_of(official), own)[fold]
-                    bench.visible = np.union1d(bench.visible, np.concatenate([*split]))
+        tuning, chosen = dict[str, Any](), {arm.name: list[str]() for arm in study.arms}
+        runs = {arm.name: [list[Any]() for _ in by_seed] for arm in study.arms}
+        for fold, own_splits in enumerate(zip(*by_seed, strict=True)):
+            for seed, split in enumerate(own_splits):
+                # Each trial tunes anew, as one's validation rows are tested in the others.
+                for arm in study.arms if study.official_trials or not seed else []:
+                    tuning.setdefault(arm.name, runner.tune(arm, split))
+                    chosen[arm.name].append(in_words(runner.chosen[arm.name]))
                 for arm in study.arms:
                     runs[arm.name][seed].append(runner.measure(arm, split, fold, seed))
-        chosen = {
-            arm.name: "; ".join(
-                dict.fromkeys(in_words(runner.chosen[arm.name, fold]) for fold in tuning)
-            )
-            for arm in study.arms
-        }
-        results = summarize(study, runs, chosen, tuning[0], bench.classes)
+        choices = {name: "; ".join(dict.fromkeys(own)) for name, own in chosen.items()}
+        results = summarize(study, runs, choices, tuning, bench.classes)
         if runtime.leads:
             write_results(out, results)
     return runtime.from_leader(lambda: json.loads((out / RESULTS).read_bytes()))

@@ -31,7 +31,7 @@ class Study(Section):
     notes: list[str] = []
     on: Literal["test", "validation"] = "test"
     official_trials: bool = False
-    """Whether each seed also takes the data set's next official split."""
+    """Whether each seed also takes the data set's next official split, and tunes on it."""
     most_epochs: Count | None = None
     details: bool = False
     """Whether the report shows each arm's features, confusions and mistakes."""
