@@ -116,6 +116,21 @@ def stack(count, side=32):
     ) % 3
 
 
+class _Python2Pickler(pickle._Pickler):
+    """Writes bytes and text alike as Python 2's strings, as in the official files."""
+
+    def save(self, value, save_persistent_id=True):
+        if not isinstance(value, bytes | str):
+            return super().save(value)
+        content = value.encode() if isinstance(value, str) else value
+        return self.write(pickle.BINSTRING + struct.pack("<i", len(content)) + content)
+
+
+def _python2_pickle(path, value):
+    with write(path, "").open("wb") as file:
+        _Python2Pickler(file, protocol=2).dump(value)
+
+
 def cifar(folder, hundred=False, binary=True, count=30):
     images, labels = stack(count)
     rows = images.transpose(0, 3, 1, 2).reshape(count, -1)
@@ -127,14 +142,14 @@ def cifar(folder, hundred=False, binary=True, count=30):
             )
         else:
             batch = {"data": rows, "fine_labels" if hundred else "labels": labels.tolist()}
-            write(folder / name, pickle.dumps(batch, protocol=2))
+            _python2_pickle(folder / name, batch)
     if binary:
         write(
             folder / ("fine_label_names.txt" if hundred else "batches.meta.txt"), "\n".join(CLASSES)
         )
     else:
         meta = {"fine_label_names" if hundred else "label_names": CLASSES}
-        write(folder / ("meta" if hundred else "batches.meta"), pickle.dumps(meta, protocol=2))
+        _python2_pickle(folder / ("meta" if hundred else "batches.meta"), meta)
     return folder
 
 

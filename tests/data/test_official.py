@@ -1,5 +1,6 @@
 """The papers' data sets: small files in their layouts, and the real files where they are."""
 
+import pickle
 from collections import Counter
 
 import numpy as np
@@ -21,6 +22,28 @@ def test_cifar(tmp_path, hundred, binary):
     dataset = read(samples.cifar(tmp_path / "cifar", hundred, binary).parent)
     np.testing.assert_array_equal(dataset.views["image"].values[-30:], samples.stack(30)[0])
     assert list(dataset.labels[:3]) == samples.CLASSES and (dataset.splits == "test").sum() == 30
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("protocol", [2, 4])
+def test_cifar_saved_again_by_python_3(tmp_path, order, protocol):
+    whole = read(samples.cifar(tmp_path, binary=False)).views["image"].values
+    for path in tmp_path.glob("*_batch*"):
+        batch = pickle.loads(path.read_bytes(), encoding="latin1")
+        batch["data"] = np.asarray(batch["data"], order=order)
+        path.write_bytes(pickle.dumps(batch, protocol))
+    np.testing.assert_array_equal(read(tmp_path).views["image"].values, whole)
+
+
+def test_absent_cifar_batches_are_named(tmp_path):
+    assert "lacks data_batch_3.bin, data_batch_4" in read(samples.cifar(tmp_path)).notes[0]
+
+
+def test_a_folder_of_several_downloads_is_ambiguous(tmp_path):
+    samples.mnist(tmp_path / "MNIST/raw"), samples.mnist(tmp_path / "FashionMNIST/raw")
+    with pytest.raises(InputError, match=r"several data sets .*FashionMNIST.*, MNIST in"):
+        read(tmp_path)
+    assert len(read(samples.svhn(tmp_path))) == 90  # the folder's own files come first
 
 
 def test_mnist(tmp_path):

@@ -112,7 +112,7 @@ def reproduce(
     with launched(device) as (runtime, progress):
         if download:
             runtime.from_leader(lambda: papers.download(recipe.source, data))
-        dataset = open_dataset(data, chosen, progress)
+        dataset = open_dataset(recipe.source.within(data), chosen, progress)
         study = papers.marked_study(recipe, reduction, changes, dataset).keeping(arms or [])
         results = run_study(study, dataset, chosen, out, runtime, progress)
         if runtime.leads:

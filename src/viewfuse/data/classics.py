@@ -3,31 +3,22 @@
 import gzip
 import pickle
 import struct
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from viewfuse.data.dataset import Dataset, Request, join_splits, texts
 from viewfuse.data.matfile import load_mat
-from viewfuse.errors import reading
+from viewfuse.errors import InputError, reading, some
 from viewfuse.views.column import Column
 
 FIX = "Download and unpack it again."
 SVHN_VALIDATION = {"train": 400, "extra": 200}  # per class, as in the Min-Max paper
-
-
-def _beside(files: list[Path], *names: str) -> dict[str, Path]:
-    """The files, by name, of the folder that holds all of `names`."""
-    for path in files:
-        if path.name.removesuffix(".gz") == names[0]:
-            found = {
-                f.name.removesuffix(".gz"): f for f in reversed(files) if f.parent == path.parent
-            }
-            if all(name in found for name in names):
-                return found
-    return {}
+Files = dict[str, Path]
+"""One folder's files, by their names less any .gz."""
 
 
 def _part(source: Path, images: Any, labels: Any) -> Dataset:
@@ -35,14 +26,18 @@ def _part(source: Path, images: Any, labels: Any) -> Dataset:
 
 
 class _PickledArray:
-    """Takes a NumPy array's place while unpickling, and keeps only its bytes."""
+    """Takes a NumPy array's place while unpickling, and keeps only its layout and bytes."""
 
     def __init__(self, *_: object) -> None:
-        self.content = b""
+        self.state: tuple[Any, ...] = ()
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        last = state[-1]
-        self.content = last.encode("latin1") if isinstance(last, str) else last
+        self.state = state
+
+    def pixels(self) -> Any:
+        _, shape, _, by_column, content = self.state
+        content = content.encode("latin1") if isinstance(content, str) else content
+        return np.frombuffer(content, np.uint8).reshape(shape, order="F" if by_column else "C")
 
 
 class _DataUnpickler(pickle.Unpickler):
@@ -70,12 +65,12 @@ def _cifar_batch(path: Path, names: list[str] | None, label_bytes: int) -> tuple
         else:
             batch = _unpickle(path)
             labels = np.array(batch["labels" if label_bytes == 1 else "fine_labels"])
-            pixels = np.frombuffer(batch["data"].content, np.uint8)
+            pixels = batch["data"].pixels()
         images = pixels.reshape(len(labels), 3, 32, 32).transpose(0, 2, 3, 1)
         return images, labels if names is None else np.array(names)[labels]
 
 
-def _cifar_names(found: dict[str, Path]) -> list[str] | None:
+def _cifar_names(found: Files) -> list[str] | None:
     for name in ("batches.meta.txt", "fine_label_names.txt", "batches.meta", "meta"):
         if name in found:
             with reading(found[name], "CIFAR's class names", FIX):
@@ -86,19 +81,17 @@ def _cifar_names(found: dict[str, Path]) -> list[str] | None:
     return None
 
 
-def read_cifar(path: Path, files: list[Path], request: Request) -> Dataset | None:
-    for suffix in (".bin", ""):
-        for first, test, label_bytes in (("data_batch_1", "test_batch", 1), ("train", "test", 2)):
-            if not (found := _beside(files, first + suffix, test + suffix)):
-                continue
-            train = [f"data_batch_{n}" for n in range(1, 6)] if label_bytes == 1 else [first]
-            names, parts = _cifar_names(found), {}
-            for split, stems in (("train", train), ("test", [test])):
-                paths = [found[stem + suffix] for stem in stems if stem + suffix in found]
-                batches = [_cifar_batch(batch, names, label_bytes) for batch in paths]
-                parts[split] = _part(path, *map(np.concatenate, zip(*batches, strict=True)))
-            return replace(join_splits(path, parts), mirror_safe=True)
-    return None
+def _read_cifar(path: Path, found: Files, names: list[str], request: Request) -> Dataset:
+    first, test = names
+    ten = first.startswith("data_batch")
+    train = [first.replace("1", str(n)) for n in range(1, 6)] if ten else [first]
+    classes, parts = _cifar_names(found), {}
+    for split, own in (("train", train), ("test", [test])):
+        batches = [_cifar_batch(found[n], classes, 1 if ten else 2) for n in own if n in found]
+        parts[split] = _part(path, *map(np.concatenate, zip(*batches, strict=True)))
+    absent = [name for name in train if name not in found]
+    notes = [f"This copy of CIFAR-10 lacks {some(absent)}."] if absent else []
+    return replace(join_splits(path, parts), mirror_safe=True).noting(*notes)
 
 
 def _read_idx(path: Path) -> Any:
@@ -113,25 +106,13 @@ def _read_idx(path: Path) -> Any:
         return np.frombuffer(file.read(int(np.prod(shape))), np.uint8).reshape(shape)
 
 
-def read_mnist(path: Path, files: list[Path], request: Request) -> Dataset | None:
-    for mark in "-.":
-        names = [
-            f"{s}-{what}-ubyte"
-            for s in ("train", "t10k")
-            for what in (f"images{mark}idx3", f"labels{mark}idx1")
-        ]
-        if found := _beside(files, *names):
-            train, train_labels, test, test_labels = (_read_idx(found[name]) for name in names)
-            parts = {"train": (train, train_labels), "test": (test, test_labels)}
-            return join_splits(
-                path, {s: _part(path, x[..., None], y) for s, (x, y) in parts.items()}
-            )
-    return None
+def _read_mnist(path: Path, found: Files, names: list[str], request: Request) -> Dataset:
+    train, train_labels, test, test_labels = (_read_idx(found[name]) for name in names)
+    parts = {"train": (train, train_labels), "test": (test, test_labels)}
+    return join_splits(path, {s: _part(path, x[..., None], y) for s, (x, y) in parts.items()})
 
 
-def read_svhn(path: Path, files: list[Path], request: Request) -> Dataset | None:
-    if not (found := _beside(files, "train_32x32.mat", "test_32x32.mat")):
-        return None
+def _read_svhn(path: Path, found: Files, _: list[str], request: Request) -> Dataset:
     parts, held = {}, []
     names = [name for name in ("train", "extra", "test") if f"{name}_32x32.mat" in found]
     for name in [name for name in names if name not in request.options.ignore]:
@@ -146,3 +127,45 @@ def read_svhn(path: Path, files: list[Path], request: Request) -> Dataset | None
             chosen[rows[: min(SVHN_VALIDATION.get(name, 0), len(rows) // 5)]] = True
         held.append(np.where(chosen, "validation", "test" if name == "test" else "train"))
     return replace(join_splits(path, parts), splits=texts(np.concatenate(held)))
+
+
+class _Layout(NamedTuple):
+    title: str
+    read: Callable[[Path, Files, list[str], Request], Dataset]
+    names: list[str]
+
+
+_IDX = [
+    f"{split}-{what}-ubyte"
+    for split in ("train", "t10k")
+    for what in ("images-idx3", "labels-idx1")
+]
+_LAYOUTS = [
+    _Layout("CIFAR-10", _read_cifar, ["data_batch_1.bin", "test_batch.bin"]),
+    _Layout("CIFAR-10", _read_cifar, ["data_batch_1", "test_batch"]),
+    _Layout("CIFAR-100", _read_cifar, ["train.bin", "test.bin"]),
+    _Layout("CIFAR-100", _read_cifar, ["train", "test"]),
+    _Layout("MNIST", _read_mnist, _IDX),
+    _Layout("MNIST", _read_mnist, [name.replace("-idx", ".idx") for name in _IDX]),
+    _Layout("SVHN", _read_svhn, ["train_32x32.mat", "test_32x32.mat"]),
+]
+
+
+def read_classics(path: Path, files: list[Path], request: Request) -> Dataset | None:
+    """The one data set in `path` itself, or else the one below it."""
+    marks = {layout.names[0] for layout in _LAYOUTS}
+    held: dict[tuple[Path, str], tuple[_Layout, Files]] = {}
+    for folder in dict.fromkeys(f.parent for f in files if f.name.removesuffix(".gz") in marks):
+        found = {f.name.removesuffix(".gz"): f for f in reversed(files) if f.parent == folder}
+        for layout in _LAYOUTS:
+            if all(name in found for name in layout.names):
+                held.setdefault((folder, layout.title), (layout, found))
+    if not (places := [place for place in held if place[0] == path] or list(held)):
+        return None
+    if len(places) > 1:
+        listed = some([f"{title} in {folder}" for folder, title in places])
+        raise InputError(
+            f"{path}: holds several data sets ({listed}). Give a folder that holds only one."
+        )
+    layout, found = held[places[0]]
+    return layout.read(path, found, layout.names, request)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from viewfuse.data.arrays import read_arrays
-from viewfuse.data.classics import read_cifar, read_mnist, read_svhn
+from viewfuse.data.classics import read_classics
 from viewfuse.data.dataset import Dataset, Request
 from viewfuse.data.folders import read_folders
 from viewfuse.data.listing import TABLE_SUFFIXES
@@ -20,9 +20,7 @@ from viewfuse.views.kinds import KINDS
 READERS: list[Callable[[Path, list[Path], Request], Dataset | None]] = [
     read_arrays,
     read_manifest,
-    read_cifar,
-    read_mnist,
-    read_svhn,
+    read_classics,
     read_washington,
     read_sunrgbd,
     read_tables,

@@ -17,6 +17,11 @@ class Source(Section):
     classes: int
     where: str
     torchvision: str | None = None
+    folders: list[str] = []
+    """What it unpacks as, by which it is found among other downloads."""
+
+    def within(self, root: Path) -> Path:
+        return next((root / name for name in self.folders if (root / name).is_dir()), root)
 
 
 class Recipe(Section):
