@@ -59,6 +59,27 @@ def test_any_interruption_resumes_to_the_same_weights(tmp_path, monkeypatch, mak
     assert not (out / "progress").exists()
 
 
+@pytest.mark.parametrize("name", ["weights.safetensors", "metrics.json", "report.html", "run.json"])
+def test_an_overwrite_stopped_between_its_renames_resumes(tmp_path, monkeypatch, name):
+    data, out, settings = samples.npz(tmp_path), tmp_path / "run", {"train.steps": 5, "seed": 1}
+    vf.train(data, out, {"train.steps": 5})
+    real = Path.replace
+
+    def rename(partial, target):
+        if target == out / name:
+            raise KeyboardInterrupt
+        return real(partial, target)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Path, "replace", rename)
+        vf.train(data, out, settings, overwrite=True)
+    with pytest.raises(vf.InputError, match="--resume"):  # never a mix of the two runs
+        vf.load(out)
+    vf.train(data, out, settings, resume=True)
+    vf.train(data, tmp_path / "whole", settings)
+    assert weights(out) == weights(tmp_path / "whole")
+
+
 @pytest.mark.slow
 def test_twenty_kills_at_random_moments(tmp_path):
     data, rng = samples.npz(tmp_path, 600), np.random.default_rng(0)

@@ -51,14 +51,17 @@ class TimmBackbone(nn.Module):
         self.register_buffer("gain", PIXEL_STEP / 255 / std)
         self.register_buffer("offset", (PIXEL_MIDDLE / 255 - mean) / std)
 
+    @property
+    def dtype(self) -> torch.dtype:
+        return next(self.net.parameters()).dtype
+
     def forward(self, images: Tensor) -> Tensor:
         images = images[:, :3]  # of depth, the normals
         if images.shape[-1] != self.size:
             shrinking = images.shape[-1] > self.size
             images = F.interpolate(images, self.size, mode="bicubic", antialias=shrinking)
         images = images * self.gain + self.offset
-        dtype = next(self.net.parameters()).dtype
-        return self.net(images.to(dtype).contiguous(memory_format=torch.channels_last))
+        return self.net(images.to(self.dtype).contiguous(memory_format=torch.channels_last))
 
 
 def _create(name: str, size: int, pretrained: bool, weights: str | None) -> nn.Module:

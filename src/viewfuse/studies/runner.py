@@ -112,14 +112,12 @@ class _Runner:
                 "curve": trainer.history.points,
             }
             if study.details and not seed and not fold:
-                model, feeds, logits = trainer.model, trainer.feeds, trained.answers.logits
+                logits, features, *_ = trained.answers
                 answers = logits.argmax(1).numpy()
                 result["details"] = {
-                    "map": map_points(model, feeds, rows, self.bench.targets, trainer.runtime),
-                    "confusion": confusion(trained.targets.numpy(), answers, model.classes),
-                    "mistakes": confident_mistakes(self.bench.dataset, model, feeds, rows, logits)[
-                        :4
-                    ],
+                    "map": map_points(features, trained.targets),
+                    "confusion": confusion(trained.targets.numpy(), answers, self.bench.classes),
+                    "mistakes": confident_mistakes(self.bench, trainer.feeds, rows, logits)[:4],
                 }
             return result
 

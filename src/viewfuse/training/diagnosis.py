@@ -44,17 +44,15 @@ def robustness(
     return table
 
 
-def diagnose(
-    bench: Bench, model: Model, feeds: Sequence[Feed], tested: Rows
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Figures for metrics.json, and the samples' features for a map."""
+def diagnose(bench: Bench, model: Model, feeds: Sequence[Feed], tested: Rows) -> dict[str, Any]:
+    """Figures for metrics.json."""
     rows = affordable_rows(bench.dataset, model, tested)
     targets, runtime = bench.targets[rows], model.runtime_for(len(bench.dataset), bench.runtime)
     if runtime.bfloat16:
         feeds = [feed.in_bfloat16() for feed in feeds]
     answers = infer(model, feeds, rows, runtime, explain=True)
     alone, names = answers.view_logits.argmax(2), [view.name for view in model.views]
-    figures = {
+    return {
         "samples": len(rows),
         "clean": (answers.logits.argmax(1) == targets).double().mean().item(),
         "damaged": robustness(model, feeds, rows, targets, runtime),
@@ -64,32 +62,28 @@ def diagnose(
         "contribution": dict(zip(names, answers.shares.mean(0).tolist(), strict=True)),
         "agreement": (alone[:, :, None] == alone[:, None]).double().mean(0).tolist(),
     }
-    return figures, map_points(model, feeds, tested, bench.targets, runtime)
 
 
-def map_points(
-    model: Model, feeds: Sequence[Feed], rows: Rows, targets: Tensor, runtime: Runtime
-) -> dict[str, Any]:
-    shown = np.sort(np.random.default_rng(0).permutation(rows)[:MAP_POINTS])
-    features = infer(model, feeds, shown, runtime).features
+def map_points(features: Tensor, targets: Tensor) -> dict[str, Any]:
+    shown = np.sort(np.random.default_rng(0).permutation(len(targets))[:MAP_POINTS])
     return {
-        "features": features.double().round(decimals=2).tolist(),
+        "features": features[shown].double().round(decimals=2).tolist(),
         "labels": targets[shown].tolist(),
     }
 
 
 def confident_mistakes(
-    dataset: Dataset, model: Model, feeds: Sequence[Feed], rows: Rows, logits: Tensor
+    bench: Bench, feeds: Sequence[Feed], rows: Rows, logits: Tensor
 ) -> list[dict[str, Any]]:
     confidence, answers = logits.softmax(1).max(1)
-    targets = dataset.targets(model.classes)[rows]
+    targets = bench.targets[rows].numpy()
     wrong = np.flatnonzero(answers.numpy() != targets)
-    names = dataset.names
+    names = bench.dataset.names
     return [
         {
             "id": names[rows[place]],
-            "label": model.classes[targets[place]],
-            "answer": model.classes[int(answers[place])],
+            "label": bench.classes[targets[place]],
+            "answer": bench.classes[int(answers[place])],
             "confidence": confidence[place].item(),
             "pictures": [
                 thumbnail(feed.store(rows[place : place + 1])[0].numpy())

@@ -61,7 +61,8 @@ class Feed:
 
     def in_bfloat16(self) -> Self:
         """With any frozen backbone's weights narrowed, which is faster than autocast."""
-        if not any(isinstance(module, TimmBackbone) for module in self.reader.modules()):
+        backbones = [own for own in self.reader.modules() if isinstance(own, TimmBackbone)]
+        if all(backbone.dtype == torch.bfloat16 for backbone in backbones):
             return self
         embed = copy.deepcopy(self.reader.embed)
         for module in embed.modules():

@@ -20,7 +20,7 @@ from viewfuse.progress import Progress
 from viewfuse.report.pages import run_page
 from viewfuse.training.bench import Bench
 from viewfuse.training.choosing import choose_plan
-from viewfuse.training.diagnosis import confident_mistakes, diagnose
+from viewfuse.training.diagnosis import confident_mistakes, diagnose, map_points
 from viewfuse.training.feed import Feed, with_embeddings
 from viewfuse.training.folder import DESCRIPTION, PROGRESS, check_destination, facts_of, load, save
 from viewfuse.training.inference import infer
@@ -155,8 +155,11 @@ def _learn_and_test(
         rows, feature_map, logits = split.test, None, torch.zeros(0, len(classes))
         if len(rows):
             feeds, runtime = _held_out(bench, learned, rows)
-            logits = infer(learned.model, feeds, rows, runtime, progress=bench.progress).logits
-            metrics["robustness"], feature_map = diagnose(bench, learned.model, feeds, rows)
+            logits, features, *_ = infer(
+                learned.model, feeds, rows, runtime, progress=bench.progress
+            )
+            metrics["robustness"] = diagnose(bench, learned.model, feeds, rows)
+            feature_map = map_points(features, bench.targets[rows])
     targets, notes = bench.targets[rows], list(dataset.notes)
     if untested := sorted(set(classes) - {classes[target] for target in set(targets.tolist())}):
         notes.append(f"No test sample measures the classes {some(untested)}.")
@@ -174,7 +177,7 @@ def _learn_and_test(
         "targets": targets.numpy(),
         "answers": logits.argmax(1).numpy(),
         "map": feature_map,
-        "mistakes": confident_mistakes(dataset, learned.model, learned.feeds, rows, logits),
+        "mistakes": confident_mistakes(bench, learned.feeds, rows, logits),
     }
     return Run(learned.model, bench.runtime, facts_of(bench), metrics), page
 
@@ -182,14 +185,16 @@ def _learn_and_test(
 def _fold(bench: Bench, plan: Config, fold: Split, stage: str, diagnosed: bool) -> dict[str, Any]:
     def test() -> dict[str, Any]:
         learned = learn(bench, plan, fold, stage)
-        logits = infer(learned.model, learned.feeds, fold.test, bench.runtime.at("float32")).logits
+        runtime = learned.model.runtime_for(len(fold.test), bench.runtime)
+        logits, features, *_ = infer(learned.model, learned.feeds, fold.test, runtime)
         right = logits.argmax(1) == bench.targets[fold.test]
         result: dict[str, Any] = {
             "logits": logits.tolist(),
             "accuracy": right.double().mean().item(),
         }
         if diagnosed:
-            result["diagnosis"] = diagnose(bench, learned.model, learned.feeds, fold.test)
+            figures = diagnose(bench, learned.model, learned.feeds, fold.test)
+            result["diagnosis"] = figures, map_points(features, bench.targets[fold.test])
         return result
 
     return bench.journal.remember(stage, test)
