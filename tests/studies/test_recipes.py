@@ -5,6 +5,7 @@ import json
 import pytest
 import samples
 
+from viewfuse.config import Config
 from viewfuse.studies.reproduce import recipes
 from viewfuse.training.loop import Trainer
 
@@ -38,7 +39,7 @@ def test_every_table_and_figure_has_a_recipe(cli):
 def test_recipe(tmp_path, cli, name):
     recipe = RECIPES[name]
     data = LAYOUTS[recipe.source.name](tmp_path / "data")
-    changes = ["model.pretrained=false", "mesh.views=3", "train.batch_size=4", "train.steps=2"]
+    changes = ["model.pretrained=false", "mesh.views=3", "train.steps=2"]
     if recipe.settings.get("images.size"):
         changes += ["images.size=36", "images.crop=32"]
     seeds = 2 if name == "corrreg-table9" else 1
@@ -48,7 +49,7 @@ def test_recipe(tmp_path, cli, name):
         *(f"--set={own}" for own in changes),
     ]
     printed = cli("reproduce", name, "--data", data, *options).out
-    assert "REDUCED" in printed and "OTHER DATA" in printed
+    assert "REDUCED" in printed and "OTHER DATA" in printed and "OTHER SPLIT" not in printed
     rows = json.loads((tmp_path / "runs" / name / "results.json").read_text())["rows"]
     assert len(rows) == len(recipe.study.arms) * len(recipe.study.measures)
     assert all(row["seeds"] == seeds and row["paper"] in printed for row in rows)
@@ -70,3 +71,36 @@ def test_no_trial_is_tuned_on_its_own_test_objects(tmp_path, cli, monkeypatch):
     assert [title for title, _ in trainings] == (["Validating"] * 3 + ["fused", "CorrReg,"]) * 2
     for tested, trial in (("_2", trainings[:5]), ("_3", trainings[5:])):
         assert not any(name.endswith(tested) for _, seen in trial for name in seen)
+
+
+def test_a_split_other_than_the_papers_is_marked(tmp_path, cli):
+    (samples.washington(tmp_path / "data") / "testinstance_ids.txt").unlink()
+    samples.write(tmp_path / "data/cap/cap_1/cap_1_1_1_crop.png", "damaged")
+    changes = ["--set=images.size=18", "--set=images.crop=16", "--set=train.steps=1"]
+    command = ["reproduce", "corrreg-table8", "--data=data", "--arm=plain", "--reduce=seeds=1"]
+    cli(*command, *changes, error="--skip-unreadable")
+    cli(*command, *changes, "--skip-unreadable")
+    written = (tmp_path / "runs/corrreg-table8/results.md").read_text()
+    assert "OTHER SPLIT" in written and "not an official trial" in written and "Run on" in written
+
+
+def test_an_arm_brings_only_its_own_baseline():
+    def kept(recipe, arm):
+        return [own.name for own in RECIPES[recipe].study.keeping([arm]).arms]
+
+    assert kept("corrreg-table6", "WRN-50-2 CorrReg") == ["WRN-50-2 plain", "WRN-50-2 CorrReg"]
+    assert kept("corrreg-table2", "CorrReg") == ["plain", "CorrReg"]
+
+
+def test_a_change_reaches_every_arm_or_is_refused(cli):
+    study = RECIPES["corrreg-table5-cifar10"].study.keeping(["DenseNet-BC CorrReg"])
+    for arm in study.giving_way_to({"train": {"batch_size": 32}}).arms:
+        assert "train.batch_size" not in arm.settings and arm.settings["train.epochs"] == 300
+    cli("reproduce", "corrreg-table4", "--set=train.batch_size=32", error="the arms differ")
+    cli("reproduce", "corrreg-table2", "--set=regularizers.corrreg.lam=1", error="the arms differ")
+
+
+@pytest.mark.parametrize(("table", "factors"), [(10, {"*net*": 0.01}), (12, {})])
+def test_pretrained_backbones_learn_at_the_papers_rate(table, factors):
+    settings = RECIPES[f"corrreg-table{table}"].settings
+    assert Config().updated(settings).train.rate_factors == factors  # None would be our default

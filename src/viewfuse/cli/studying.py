@@ -9,7 +9,10 @@ from viewfuse.cli import options as arg
 from viewfuse.cli.options import app, gather_settings, option, parse_pairs, parse_value
 from viewfuse.errors import InputError
 
-Arms = Annotated[list[str] | None, option("Run only this arm; may be repeated.", "NAME", "--arm")]
+Arms = Annotated[
+    list[str] | None,
+    option("Run only this arm and its baseline; may be repeated.", "NAME", "--arm"),
+]
 
 
 def _show_results(results: dict[str, Any], out: Path) -> None:
@@ -88,6 +91,7 @@ def reproduce(
     device: arg.Device = None,
     config: arg.ConfigFile = None,
     sets: arg.Sets = None,
+    skip_unreadable: arg.Skip = False,
 ) -> None:
     """Rerun a table or figure from the papers."""
     from viewfuse.cli.terminal import show_table
@@ -97,7 +101,9 @@ def reproduce(
         rows = [[key, own.source.name, own.study.title] for key, own in papers.recipes().items()]
         show_table([["Name", "Data", "Experiment"], *rows])
         return
-    recipe, changes = papers.find_recipe(name), gather_settings(config, sets)
+    recipe = papers.find_recipe(name)
+    changes = gather_settings(config, sets, skip_unreadable=skip_unreadable)
+    study = recipe.study.keeping(arms or []).giving_way_to(changes)
     if data is None or not (download or data.exists()):
         problem = f"{data}: is not there. Give" if data else "give"
         raise InputError(
@@ -113,7 +119,7 @@ def reproduce(
         if download:
             runtime.from_leader(lambda: papers.download(recipe.source, data))
         dataset = open_dataset(recipe.source.within(data), chosen, progress)
-        study = papers.marked_study(recipe, reduction, changes, dataset).keeping(arms or [])
+        study = papers.marked_study(recipe, study, reduction, changes, dataset)
         results = run_study(study, dataset, chosen, out, runtime, progress)
         if runtime.leads:
             _show_results(results, out)

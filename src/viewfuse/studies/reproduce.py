@@ -7,6 +7,7 @@ from typing import Any
 
 from viewfuse.config import Config, Count, Section, flatten
 from viewfuse.data.dataset import Dataset
+from viewfuse.data.splits import labelled_rows
 from viewfuse.errors import InputError, reading, some
 from viewfuse.studies.study import Settings, Study
 
@@ -89,17 +90,22 @@ def configure(recipe: Recipe, reduction: Reduction, changes: Settings) -> Config
 
 
 def marked_study(
-    recipe: Recipe, reduction: Reduction, changes: Settings, dataset: Dataset
+    recipe: Recipe, study: Study, reduction: Reduction, changes: Settings, dataset: Dataset
 ) -> Study:
-    """The recipe's study, with a note at the top for each way in which this run departs from it."""
-    study, source, marks = recipe.study, recipe.source, []
+    """`study`, with a note at the top for each way in which this run departs from the recipe."""
+    source, marks = recipe.source, []
     if (len(dataset), len(dataset.classes)) != (source.samples, source.classes):
         marks.append(
             f"OTHER DATA than the paper's: {len(dataset):,} samples of {len(dataset.classes)} "
             f"classes, where {source.name} has {source.samples:,} of {source.classes}."
         )
+    if dataset.splits is None or (dataset.splits[labelled_rows(dataset)] == "train").all():
+        marks.append(
+            "OTHER SPLIT than the paper's: the data has no labelled test part of its own, so a "
+            f"random one is held out. For the official one: {source.where}"
+        )
     longest = max(
-        Config().updated(recipe.settings).updated(arm.settings).train.epochs or 0
+        configure(recipe, reduction, changes).updated(arm.settings).train.epochs or 0
         for arm in study.arms
     )
     full = {"epochs": longest, "seeds": study.seeds, "samples": len(dataset)}
@@ -112,7 +118,7 @@ def marked_study(
         listed = ", ".join(f"{key} = {value}" for key, value in flatten(changes, ".").items())
         marks.append(f"CHANGED: {listed}.")
     update = {
-        "notes": [*marks, *study.notes],
+        "notes": [*marks, *dataset.notes, *study.notes],
         "seeds": reduction.seeds or study.seeds,
         "most_epochs": reduction.epochs,
     }

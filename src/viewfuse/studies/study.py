@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, Self
 
-from viewfuse.config import Count, Section
+from viewfuse.config import Count, Section, flatten
 from viewfuse.errors import InputError, some
 
 Settings = dict[str, Any]
@@ -42,9 +42,27 @@ class Study(Section):
         if unknown := [name for name in names if name.casefold() not in arms]:
             listed = some([arm.name for arm in self.arms], 40)
             raise InputError(f"there is no arm {unknown[0]!r}; the arms are {listed}")
-        wanted = {arms[name.casefold()].name for name in names} | {self.arms[0].name}
+        wanted = {arms[name.casefold()].name for name in names}
         for arm in reversed(self.arms):
             if arm.name in wanted:
-                wanted |= {*arm.inherit, arm.against or arm.name}
+                wanted |= {*arm.inherit, arm.against or self.arms[0].name}
         kept = [arm for arm in self.arms if arm.name in wanted or not names]
         return self.model_copy(update={"arms": kept})
+
+    def giving_way_to(self, changes: Settings) -> Self:
+        """Drop the arms' own values of the changed settings, unless those tell the arms apart."""
+        keys = flatten(changes, ".").keys()
+        tried = [arm.settings | own for arm in self.arms for own in arm.candidates or [{}]]
+        for key in keys:
+            if any(own.get(key) != tried[0].get(key) for own in tried):
+                raise InputError(
+                    f"setting {key}: the arms differ in it, so one value cannot serve them all. "
+                    "Leave it out, or choose arms that agree with --arm."
+                )
+        arms = [
+            arm.model_copy(
+                update={"settings": {k: arm.settings[k] for k in arm.settings if k not in keys}}
+            )
+            for arm in self.arms
+        ]
+        return self.model_copy(update={"arms": arms})

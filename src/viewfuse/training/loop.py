@@ -120,7 +120,7 @@ class Trainer:
                 if history.step % CHECK_EVERY and history.step not in marks:
                     continue
                 advance(len(losses))
-                self._account(losses, time.monotonic() - began)
+                self._account(losses, began)
                 if history.step in marks:
                     self._record(stage, validation, regularizers.values)
                 if runtime.from_leader(lambda: time.monotonic() >= save_at):  # noqa: B023
@@ -138,12 +138,12 @@ class Trainer:
                 "Lower train.learning_rate or the regularizers' lam. The last checkpoint is kept."
             )
 
-    def _account(self, losses: list[Tensor], seconds: float) -> None:
+    def _account(self, losses: list[Tensor], began: float) -> None:
         total = float(np.mean(self.runtime.gather(torch.stack(losses).sum().item())))
         self._require_finite(bool(np.isfinite(total)))
         self.history.loss_sum += total
         self.history.loss_steps += len(losses)
-        self.history.seconds += seconds
+        self.history.seconds += time.monotonic() - began  # by now the device has caught up
 
     def _record(self, stage: str, validation: Rows | None, terms: dict[str, Tensor]) -> None:
         history = self.history
