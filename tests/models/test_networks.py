@@ -52,6 +52,12 @@ def test_rounded_parameter_counts(build, millions):
     assert count(build) / 1e6 == pytest.approx(millions, abs=0.05)
 
 
+@pytest.mark.parametrize(("layout", "channels"), [("mnist", 1), ("cifar100", 3)])
+def test_every_class_starts_above_the_last_relu_and_hears_the_input(layout, channels):
+    logits = network_in_network(100, channels, layout).eval()(torch.randn(8, channels, 16, 16))
+    assert logits.min() > 0 and logits.std(0).min() > 1e-3
+
+
 def test_layers_are_as_the_paper_lists_them():
     assert (
         lenet().fc5.in_features,

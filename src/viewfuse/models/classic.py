@@ -15,10 +15,10 @@ def _pool(kind: type[nn.MaxPool2d] | type[nn.AvgPool2d]) -> nn.Module:
     return kind(3, 2, ceil_mode=True)  # Caffe rounds up
 
 
-def _gaussian(layer: nn.Conv2d | nn.Linear, deviation: float) -> nn.Module:
+def _gaussian(layer: nn.Conv2d | nn.Linear, deviation: float, bias: float = 0.0) -> nn.Module:
     nn.init.normal_(layer.weight, std=deviation)
     if layer.bias is not None:
-        nn.init.zeros_(layer.bias)
+        nn.init.constant_(layer.bias, bias)
     return layer
 
 
@@ -78,11 +78,16 @@ def network_in_network(
     last_kernel, hidden = _NIN_LAYOUTS[layout]
     widths = (channels, *hidden, classes)
     kernels = (5, 1, 1, 5, 1, 1, last_kernel, 1, 1)
-    deviations = [*([1e-3, 0.01, 0.01] if layout == "cifar100" else [0.05] * 3), *[0.05] * 6]
     layers: OrderedDict[str, nn.Module] = OrderedDict()
     for i, kernel in enumerate(kernels):
         conv = nn.Conv2d(widths[i], widths[i + 1], kernel, padding=kernel // 2)
-        layers[f"conv{i + 1}"] = _gaussian(conv, deviations[i])
+        if layout in ("cifar10", "svhn"):
+            _gaussian(conv, 0.05)
+        elif i < 8:  # these layouts' published deviations shrink the signal to almost nothing
+            _gaussian(conv, (2 / conv.weight[0].numel()) ** 0.5)
+        else:  # a class whose map starts below the last ReLU never learns
+            _gaussian(conv, 0.01, bias=1.0)
+        layers[f"conv{i + 1}"] = conv
         layers[f"relu{i + 1}"] = nn.ReLU(True)
         if i in (2, 5):
             layers[f"pool{i + 1}"] = nn.Sequential(_pool(nn.MaxPool2d), nn.Dropout(0.5))
