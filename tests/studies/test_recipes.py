@@ -67,7 +67,7 @@ def test_no_trial_is_tuned_on_its_own_test_objects(tmp_path, cli, monkeypatch):
     changes = ["images.size=18", "images.crop=16", "train.steps=1", "data.validation_share=0.5"]
     options = ["--arm=CorrReg", "--reduce=seeds=2", *(f"--set={own}" for own in changes)]
     printed = cli("reproduce", "corrreg-table7", "--data", samples.washington(tmp_path), *options)
-    assert "10 trainings" in printed.out + printed.err
+    assert "Trainings: 10." in printed.out + printed.err
     assert [title for title, _ in trainings] == (["Validating"] * 3 + ["fused", "CorrReg,"]) * 2
     for tested, trial in (("_2", trainings[:5]), ("_3", trainings[5:])):
         assert not any(name.endswith(tested) for _, seen in trial for name in seen)

@@ -19,6 +19,9 @@ PALETTE = [
     "#444444",
 ]
 MOST_CONFUSION_CLASSES = 30
+LONGEST_NAME, LETTER_WIDTH, LINE_HEIGHT = 20, 8, 14
+Name = tuple[float, float, str, str]
+"""A class's name on a map: its place, its colour and its text."""
 
 
 def colour(index: int) -> str:
@@ -61,6 +64,18 @@ def line_chart(series: dict[str, Sequence[tuple[float, float]]], x_title: str) -
     }
 
 
+def _apart(names: list[Name]) -> list[Name]:
+    """Move each name down until it covers no other."""
+    placed: list[Name] = []
+    for x, y, shade, text in sorted(names, key=lambda name: name[1]):
+        for other_x, other_y, _, other in sorted(placed, key=lambda name: name[1]):
+            beside = abs(x - other_x) >= LETTER_WIDTH * (len(text) + len(other)) / 2
+            if not beside and abs(y - other_y) < LINE_HEIGHT:
+                y = other_y + LINE_HEIGHT
+        placed.append((x, y, shade, text))
+    return placed
+
+
 def feature_map(features: Any, labels: Any, classes: Sequence[str]) -> dict[str, Any]:
     """A t-SNE map, with each class named at its median point."""
     features, labels = np.asarray(features, np.float32), np.asarray(labels)
@@ -81,9 +96,13 @@ def feature_map(features: Any, labels: Any, classes: Sequence[str]) -> dict[str,
             (x, y, colour(label), classes[label])
             for (x, y), label in zip(points, labels, strict=True)
         ],
-        "names": [
-            (*np.median(points[labels == c], 0), classes[c]) for c in seen if len(seen) <= 30
-        ],
+        "names": _apart(
+            [
+                (*np.median(points[labels == c], 0), colour(c), classes[c][:LONGEST_NAME])
+                for c in seen
+                if len(seen) <= 30
+            ]
+        ),
     }
 
 

@@ -110,8 +110,11 @@ def marked_study(
     )
     full = {"epochs": longest, "seeds": study.seeds, "samples": len(dataset)}
     asked = reduction.model_dump(exclude_none=True)
+    limits = {key: f"at most {n:,} of {full[key]:,} {key}" for key, n in asked.items()}
     if less := [
-        f"at most {n:,} of {full[key]:,} {key}" for key, n in asked.items() if n < full[key]
+        limits[key] + " in each split" * (key == "samples")
+        for key in asked
+        if asked[key] < full[key]
     ]:
         marks.append(f"REDUCED: {', '.join(less)}.")
     if changes:

@@ -171,7 +171,7 @@ def run_study(
             return base.model_dump()
 
         runner = _Runner(study, bench, Config.model_validate(journal.remember("plan", plan)))
-        progress.say(f"{trainings} trainings. If interrupted, the same command goes on.")
+        progress.say(f"Trainings: {trainings}. If interrupted, the same command goes on.")
         tuning, chosen = dict[str, Any](), {arm.name: list[str]() for arm in study.arms}
         runs = {arm.name: [list[Any]() for _ in by_seed] for arm in study.arms}
         for fold, own_splits in enumerate(zip(*by_seed, strict=True)):
