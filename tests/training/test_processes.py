@@ -32,3 +32,15 @@ def test_two_processes_train_and_evaluate_like_one(tmp_path, make, settings):
     assert json.loads(torchrun("-m", "viewfuse", "evaluate", out, data, "--json")) == two.evaluate(
         data
     )
+
+
+@pytest.mark.slow
+def test_two_processes_run_a_recipe_and_one_finds_it_finished(tmp_path, cli):
+    data = samples.cifar(tmp_path / "data")
+    command = ["reproduce", "minmax-figure2", "--data", data, "--out", tmp_path / "out"]
+    command += ["--arm=Min-Max", "--reduce=epochs=2", "--device=cpu"]
+    printed = torchrun("-m", "viewfuse", *command)
+    assert printed.count("Report:") == 1
+    written = (tmp_path / "out/results.csv").read_text()
+    assert "% right" not in "".join(cli(*command)[1:])
+    assert (tmp_path / "out/results.csv").read_text() == written

@@ -91,18 +91,17 @@ def feature_map(features: Any, labels: Any, classes: Sequence[str]) -> dict[str,
         .round(1)
     )
     seen = np.unique(labels)
+    middles = np.array([np.median(points[labels == c], 0) for c in seen])
+    names = [
+        (x, y, colour(c), classes[c][:LONGEST_NAME])
+        for (x, y), c in zip(middles, seen, strict=True)
+    ]
     return {
         "dots": [
             (x, y, colour(label), classes[label])
             for (x, y), label in zip(points, labels, strict=True)
         ],
-        "names": _apart(
-            [
-                (*np.median(points[labels == c], 0), colour(c), classes[c][:LONGEST_NAME])
-                for c in seen
-                if len(seen) <= 30
-            ]
-        ),
+        "names": _apart(names) if len(seen) <= 30 else [],
     }
 
 

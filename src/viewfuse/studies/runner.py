@@ -153,6 +153,8 @@ def run_study(
     """Run whatever `out` does not hold yet, and write the results there."""
     began, by_seed = time.monotonic(), _splits_by_seed(study, dataset, config)
     splits = [split for own in by_seed for split in own]
+    if len({split.test.tobytes() for split in splits}) == 1:  # data that has no trials
+        study = study.model_copy(update={"official_trials": False})
     if not runtime.from_leader((out / PROGRESS / "study.json").exists):
         runtime.from_leader(lambda: require_unused(out))
     journal = Journal(out / PROGRESS, runtime)
