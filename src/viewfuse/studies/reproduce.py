@@ -104,17 +104,13 @@ def marked_study(
             "OTHER SPLIT than the paper's: the data has no labelled test part of its own, so a "
             f"random one is held out. For the official one: {source.where}"
         )
-    longest = max(
-        configure(recipe, reduction, changes).updated(arm.settings).train.epochs or 0
-        for arm in study.arms
-    )
+    config = configure(recipe, reduction, changes)
+    longest = max(config.updated(arm.settings).train.epochs or 0 for arm in study.arms)
     full = {"epochs": longest, "seeds": study.seeds, "samples": len(dataset)}
     asked = reduction.model_dump(exclude_none=True)
-    limits = {key: f"at most {n:,} of {full[key]:,} {key}" for key, n in asked.items()}
+    units = {"epochs": "epochs", "seeds": "seeds", "samples": "samples in each split"}
     if less := [
-        limits[key] + " in each split" * (key == "samples")
-        for key in asked
-        if asked[key] < full[key]
+        f"at most {n:,} of {full[key]:,} {units[key]}" for key, n in asked.items() if n < full[key]
     ]:
         marks.append(f"REDUCED: {', '.join(less)}.")
     if changes:

@@ -186,7 +186,7 @@ def run_study(
                     runs[arm.name][seed].append(runner.measure(arm, split, fold, seed))
         choices = {name: "; ".join(dict.fromkeys(own)) for name, own in chosen.items()}
         results = summarize(study, runs, choices, tuning, bench.classes)
-        precision = "bfloat16" if runtime.at(config.train.precision).bfloat16 else "float32"
+        precision = runtime.at(config.train.precision).precision
         results["notes"] = [*study.notes, f"Run on {runtime.device}, in {precision}."]
         if runtime.leads:
             write_results(out, results)

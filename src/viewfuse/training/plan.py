@@ -148,7 +148,7 @@ def resolve(bench: Bench, config: Config, split: Split) -> Config:
     """Settle every open setting but the regularizers, with no regard to the clock."""
     sizes = picture_sizes(bench, config, split)
     name, known = config.model.name, len(split.known)
-    precision = "bfloat16" if bench.runtime.bfloat16 else "float32"
+    precision = bench.runtime.precision
     config = fill(config, {"train.precision": precision, "images.flip": bench.dataset.mirror_safe})
     if name in PAPER_NETWORKS:
         config = _paper_network(bench, config, sizes)

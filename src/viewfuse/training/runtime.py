@@ -55,6 +55,10 @@ class Runtime:
         return self if precision is None else replace(self, bfloat16=precision == "bfloat16")
 
     @property
+    def precision(self) -> str:
+        return "bfloat16" if self.bfloat16 else "float32"
+
+    @property
     def leads(self) -> bool:
         return self.rank == 0
 
