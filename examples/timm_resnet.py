@@ -1,4 +1,4 @@
-"""Add both regularizers to a timm ResNet, without naming a layer."""
+"""Regularize a timm ResNet, without naming a layer."""
 
 import timm
 import torch

@@ -26,7 +26,7 @@ top, bottom = (pixels.float() / 16).split(32, 1)
 
 model = TwoStreams()
 optimizer = torch.optim.AdamW(model.parameters(), 3e-3)
-regs = vf.attach(model, {"fusion": [vf.CorrReg(views=(96, 48)), vf.MinMax()]})
+regs = vf.attach(model, {"fusion": vf.CorrReg(views=(96, 48)), "head": vf.MinMax()})
 
 for rows in torch.randint(1500, (400, 64)):
     logits = model(top[rows], bottom[rows])

@@ -63,12 +63,27 @@ def min_max(features, labels, k1, k2, sigma2):
     return ((intrinsic - penalty) * d * (1 if sigma2 is None else torch.exp(-d / sigma2))).sum()
 
 
-def default_min_max(features, labels, k1, k2, sigma2):
+def log_cost(distance, width, strength=1.0):
+    return 0.1 * torch.log(1 + strength * distance * min(1, 10 / width) / 1.5)
+
+
+def default_min_max(features, labels, k1, k2, sigma2, strength=1.0):
     d, intrinsic, penalty = graphs(features, labels, k1, k2)
-    u = d / (d.sum() / (len(d) * (len(d) - 1)))
-    cost = 2 * torch.tanh(u / 2) if sigma2 is None else u * torch.exp(-u / (1 + 4 * sigma2))
-    pull, push = ((graph * cost).sum() / max(graph.sum(), 1) for graph in (intrinsic, penalty))
-    return 0.2 * (pull - push)
+    rows, width = features.shape
+    if sigma2 is not None:
+        mean_distance = d.sum() / (rows * (rows - 1))
+        d = d * torch.exp(-d / ((1 + 4 * sigma2) * mean_distance))
+    d = d * min(1, 10 / width)
+    near, far = strength * d, strength * d.clamp_max(20)
+    pull = (intrinsic * near / (near + 8)).sum() / max(intrinsic.sum(), rows)
+    push = (penalty * far / (far + 8)).sum() / max(penalty.sum(), 1)
+    return 2.4 * (pull - 0.35 * push)
+
+
+def default_corrreg(parts, strength=1.0):
+    mean_correlation = over_views(relative_correlation, parts).mean()
+    variance = sum(part.var(0, correction=0).sum() for part in parts)
+    return log_cost((1 - mean_correlation) * variance, parts[0][0].numel(), strength)
 
 
 def assert_same_value_and_gradients(value, expected, inputs, tolerance=1e-9):

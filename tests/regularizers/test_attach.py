@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from collections import namedtuple
 
 import pytest
 import torch
@@ -9,21 +10,78 @@ from torch import nn
 
 import viewfuse as vf
 
+Prediction = namedtuple("Prediction", "logits")
+
 
 class Doubled(nn.Linear):
     def forward(self, x):
         return 2 * super().forward(x)
 
 
-def test_the_default_choice_is_the_last_layer():
-    model = nn.Sequential(nn.Linear(4, 6), nn.ReLU(), nn.Linear(6, 3), nn.Softmax(1))
-    regs = vf.attach(model)
-    assert "'2': CorrReg(" in repr(regs) and "on='input'" in repr(regs)
+def test_the_default_is_min_max_on_the_logits_and_says_so():
+    model = nn.Sequential(nn.Linear(4, 6), nn.ReLU(), nn.Linear(6, 3))
+    regs = vf.attach(model, strength=2)
+    assert "MinMax(lam=None, strength=2" in repr(regs) and "the model's logits" in repr(regs)
     model(torch.randn(12, 4))
     total = regs.penalty(torch.arange(12) % 3)
-    assert list(regs.values) == ["2/CorrReg", "2/MinMax"]
-    assert total == sum(regs.values.values())
-    assert regs.stats["2/MinMax/intrinsic_pairs"] == 36
+    assert regs.values == {"logits/MinMax": total}
+    assert regs.stats["logits/MinMax/intrinsic_pairs"] == 36
+
+
+class Ending(nn.Module):
+    """Its classifier is defined last, and `end` turns the logits into what it returns."""
+
+    def __init__(self, end, classes=3):
+        super().__init__()
+        self.other, self.classifier, self.end = nn.Linear(4, classes), nn.Linear(4, classes), end
+
+    def forward(self, x):
+        return self.end(self.classifier(x))
+
+
+def assert_regularizes(model, logits_of, call=None):
+    x, y = 3 * torch.randn(12, 4), torch.arange(12) % 3
+    expected = vf.MinMax().term(logits_of(x), y).value
+    regs = vf.attach(model)
+    for _ in range(2):
+        (call or model)(x)
+        torch.testing.assert_close(regs.penalty(y), expected)
+
+
+@pytest.mark.parametrize(
+    ("end", "classes"),
+    [
+        (nn.Softmax(1), 3),
+        (torch.sigmoid, 1),
+        (lambda z: z.sigmoid()[:, 0], 1),
+        (lambda z: z[:, 0], 1),
+        (lambda z: z.square().mean(), 3),
+        (lambda z: (z.sum(), z), 3),
+        (lambda z: {"loss": z.sum()}, 3),
+        (lambda z: z.argmax(1), 3),
+        (lambda z: z.detach(), 3),
+    ],
+)
+def test_the_last_layer_stands_in_where_no_logits_are_returned(end, classes):
+    model = Ending(end, classes)
+    assert_regularizes(model, model.classifier)
+
+
+@pytest.mark.parametrize("wrap", [lambda z: z, lambda z: {"logits": z}, Prediction])
+def test_returned_logits_are_preferred_to_the_last_layer(wrap):
+    model = Ending(lambda z: wrap(z / 8))
+    assert_regularizes(model, lambda x: model.classifier(x) / 8)
+
+
+def test_the_logits_need_not_come_from_the_layer_defined_last():
+    model = Ending(None)
+    model.forward = model.other.forward
+    assert_regularizes(model, model.other)
+
+
+def test_the_logits_are_found_when_the_models_forward_is_bypassed():
+    model = Ending(lambda z: z)
+    assert_regularizes(model, model.classifier, call=model.forward)
 
 
 def test_a_wrong_name_lists_the_nearest():
@@ -60,6 +118,8 @@ def test_what_cannot_be_split_is_refused_and_leaves_no_trace(layer, name, reason
         lambda: vf.CorrReg(views=(4,)),
         lambda: vf.CorrReg(views=(2, 2), partitions=2),
         lambda: vf.MinMax(k1=0),
+        lambda: vf.attach(nn.Linear(4, 4), strength=-1),
+        lambda: vf.attach(nn.Linear(4, 4), {"": vf.MinMax()}, strength=2),
         lambda: vf.MinMax(sigma2=0),
         lambda: vf.MinMax(on="both"),
         lambda: vf.attach(nn.Linear(4, 4), {"": vf.CorrReg(views=(2, 3))}),

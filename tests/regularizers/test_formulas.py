@@ -63,8 +63,11 @@ def test_min_max(seed, rows, classes, k1, k2, sigma2):
     slow.assert_same_value_and_gradients(
         vf.min_max(x, y, k1, k2, sigma2), slow.min_max(x, y, k1, k2, sigma2), [x]
     )
-    default = vf.MinMax(k1=k1, k2=k2, sigma2=sigma2).term(x, y).value
-    slow.assert_same_value_and_gradients(default, slow.default_min_max(x, y, k1, k2, sigma2), [x])
+    for width, scale, strength in ((3, 1, 1.0), (3, 5, 0.3), (25, 1, 4.0)):
+        x = scale * normal(rows, width)
+        default = vf.MinMax(strength=strength, k1=k1, k2=k2, sigma2=sigma2).term(x, y).value
+        expected = slow.default_min_max(x, y, k1, k2, sigma2, strength)
+        slow.assert_same_value_and_gradients(default, expected, [x])
 
 
 def test_min_max_leaves_out_ignored_labels():
@@ -72,6 +75,9 @@ def test_min_max_leaves_out_ignored_labels():
     slow.assert_same_value_and_gradients(
         vf.min_max(x, y), slow.min_max(x[y >= 0], y[y >= 0], 5, 10, None), [x]
     )
+    y = torch.tensor([0, 0, 1, 2, 3, 4] + [-100] * 6)
+    expected = slow.default_min_max(x[:6], y[:6], 5, 10, None)
+    slow.assert_same_value_and_gradients(vf.MinMax().term(x, y).value, expected, [x])
 
 
 @st.composite
@@ -97,22 +103,27 @@ def layers_and_inputs(draw):
     return layer, x if draw(st.booleans()) else x.contiguous(), widths
 
 
-@given(layers_and_inputs(), st.sampled_from(["paper", "default", "l2"]))
+@given(layers_and_inputs(), st.sampled_from(["paper", "default", "l2", "default l2"]))
 def test_split_layers(case, form):
     layer, x, widths = case
     parts = slow.contributions(layer, x, blocks(widths))
-    regularizer, measure = {
-        "paper": (vf.CorrReg(0.3, views=widths), lambda a, b: -0.3 * slow.correlation(a, b).sum()),
-        "default": (
-            vf.CorrReg(views=widths),
-            lambda a, b: -0.05 * slow.relative_correlation(a, b).mean(),
-        ),
-        "l2": (
-            vf.L2(2.0, views=widths),
-            lambda a, b: 2 * ((a - b / (len(widths) - 1)) ** 2).sum() / len(a),
-        ),
-    }[form]
-    expected = layer(x).sin().sum() + slow.over_views(measure, parts)
+
+    def squared_distance(a, b):
+        return ((a - b / (len(widths) - 1)) ** 2).sum() / len(a)
+
+    if form == "paper":
+        regularizer = vf.CorrReg(0.3, views=widths)
+        penalty = -0.3 * slow.over_views(slow.correlation, parts).sum()
+    elif form == "default":
+        regularizer, penalty = vf.CorrReg(strength=2, views=widths), slow.default_corrreg(parts, 2)
+    elif form == "l2":
+        regularizer = vf.L2(2.0, views=widths)
+        penalty = 2 * slow.over_views(squared_distance, parts)
+    else:
+        regularizer = vf.L2(views=widths)
+        distance = slow.over_views(squared_distance, [part - part.mean(0) for part in parts])
+        penalty = slow.log_cost(distance, parts[0][0].numel())
+    expected = layer(x).sin().sum() + penalty
     regs = vf.attach(layer, {"": regularizer})
     value = layer(x).sin().sum() + regs.penalty()
     slow.assert_same_value_and_gradients(value, expected, [x, *layer.parameters()])
@@ -168,7 +179,9 @@ def test_default_kernel_min_max_pulls_the_same_way_as_the_plain_form():
     assert torch.cosine_similarity(plain, kernel, 0) > 0.8
 
 
-def test_one_outlier_cannot_grow_default_min_max():
-    x, y = torch.randn(512, 8), torch.arange(512) % 4
-    x[0] = 1e6
-    assert vf.MinMax().term(x, y).value.abs() < 0.05
+def test_one_outlier_does_not_take_over_default_min_max():
+    x, y = normal(512, 8), torch.arange(512) % 4
+    (usual,) = torch.autograd.grad(vf.MinMax().term(x, y).value, x)
+    x.data[0] = 1e6
+    (with_outlier,) = torch.autograd.grad(vf.MinMax().term(x, y).value, x)
+    assert (with_outlier - usual).norm() < 0.2 * usual.norm()

@@ -25,7 +25,7 @@ DEFAULT_FORMS = [
     vf.MinMax(sigma2=0.5),
 ]
 PAPER_FORMS = [vf.CorrReg(0.1), vf.CCA(0.1), vf.L2(0.1), vf.MinMax(0.01), vf.MinMax(0.1, sigma2=2)]
-REGULARIZERS = DEFAULT_FORMS + PAPER_FORMS
+REGULARIZERS = [*DEFAULT_FORMS, *PAPER_FORMS, None]  # None is attach(model) with no arguments
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
@@ -53,7 +53,8 @@ class Case:
         self.x, self.y = torch.randn(24, *self.model.shape), torch.arange(24) % 3
         self.plain = copy.deepcopy(self.model)
         self.regularizer = regularizer
-        self.regs = vf.attach(self.model, {"fusion": regularizer}, **options)
+        self.targets = None if regularizer is None else {"fusion": regularizer}
+        self.regs = vf.attach(self.model, self.targets, **options)
 
     def loss(self, rows=slice(None), run=None):
         output = (self.model if run is None else run)(self.x[rows])
@@ -87,7 +88,7 @@ def test_attaching_and_removing_leave_the_model_as_it_was(case):
 
 def test_an_earlier_optimizer_lowers_the_penalty(case):
     optimizer = torch.optim.Adam(case.plain.parameters(), 1e-3)
-    regs, history = vf.attach(case.plain, {"fusion": case.regularizer}), []
+    regs, history = vf.attach(case.plain, case.targets), []
     for _ in range(5):
         case.plain(case.x)
         optimizer.zero_grad()
@@ -153,7 +154,13 @@ def test_same_gradient_in_place_checkpointed_or_in_eval_mode(case, change):
         torch.testing.assert_close(case.regs.penalty(case.y), penalty)
 
 
+def needs_named_layer(case):
+    if case.targets is None:
+        pytest.skip("the logits do not depend on how the body runs")
+
+
 def test_reentrant_checkpointing_is_refused(case):
+    needs_named_layer(case)
     case.model.reentrant = True
     case.x.requires_grad_()
     with pytest.raises(RuntimeError, match="use_reentrant"):
@@ -162,6 +169,7 @@ def test_reentrant_checkpointing_is_refused(case):
 
 @pytest.mark.parametrize("through_model", [True, False])
 def test_several_calls_in_a_pass_are_averaged(case, through_model):
+    needs_named_layer(case)
     inputs, singles = [case.x, case.x.flip(1)], []
     for x in inputs:
         case.model(x)
@@ -202,6 +210,7 @@ def test_without_gradients_nothing_changes(case):
 def test_a_layer_that_never_ran_is_an_error(case):
     with pytest.raises(RuntimeError, match="has not run"):
         case.regs.penalty(case.y)
+    needs_named_layer(case)
     case.loss()
     case.model.body = lambda x: torch.zeros(24, case.model.head.in_features)
     with pytest.raises(RuntimeError, match="has not run"):
@@ -246,15 +255,17 @@ def test_degenerate_batches_stay_tame(case, oddity):
 
 @pytest.mark.parametrize("regularizer", DEFAULT_FORMS, ids=repr)
 @pytest.mark.parametrize(("rows", "width"), [(16, 4), (16, 300), (400, 40)])
-def test_default_forms_are_scale_free_bounded_and_live(regularizer, rows, width):
-    layer, x, y = nn.Linear(12, width, bias=False), torch.randn(rows, 12), torch.arange(rows) % 3
-    regs, values = vf.attach(layer, {"": regularizer}), []
-    for scale in (1e-3, 1.0, 1e3):
-        layer(x.requires_grad_() * scale)
-        values.append(regs.penalty(y))
-        assert torch.autograd.grad(values[-1], x)[0].norm() > 1e-6
-    assert [v.item() for v in values] == pytest.approx([values[1].item()] * 3, rel=1e-3, abs=1e-6)
-    assert values[1].abs() <= 1
+def test_default_forms_are_live_and_their_force_is_bounded_at_any_scale(regularizer, rows, width):
+    layer, y = nn.Linear(12, width, bias=False), torch.arange(rows) % 3
+    regs, forces, x = vf.attach(layer, {"": regularizer}), {}, torch.randn(rows, 12)
+    for scale in (1e-4, 1e-2, 1.0, 1e2, 1e4):
+        layer(scaled := (x * scale).requires_grad_())
+        (gradient,) = torch.autograd.grad(regs.penalty(y), scaled)
+        forces[scale] = gradient.norm(dim=1).sum().item()
+    assert 1e-3 < forces[1.0] == max(forces.values()) < 2
+    # A form that ignored the scale would swamp the loss while a layer's outputs are still small.
+    assert forces[1e-4] == pytest.approx(forces[1e-2] / 100, rel=0.05)
+    assert forces[1e4] <= forces[1e2] / 90
 
 
 def test_the_whole_step_compiles_as_one_graph(case):
@@ -264,7 +275,7 @@ def test_the_whole_step_compiles_as_one_graph(case):
     torch.testing.assert_close(case.gradient(step()), expected, atol=1e-4, rtol=1e-3)
 
 
-@pytest.mark.parametrize("regularizer", [vf.CorrReg(), vf.MinMax(on="input")], ids=repr)
+@pytest.mark.parametrize("regularizer", [vf.CorrReg(), vf.MinMax(on="input"), None], ids=repr)
 def test_a_compiled_model_feeds_an_eager_penalty(regularizer, kind):
     case = Case(regularizer, kind)
     expected = case.gradient()

@@ -24,7 +24,7 @@ class Network(nn.Module):
     """Where CorrReg, CCA and L2 go unless told otherwise."""
     fusion_widths: tuple[int, ...] | None = None
     classifier_layer: str
-    """Min-Max reads this layer's input unless told otherwise."""
+    """Min-Max reads this layer's output, or with `lam` its input, unless told otherwise."""
 
     def forward(self, views: list[Tensor]) -> Output:
         raise NotImplementedError

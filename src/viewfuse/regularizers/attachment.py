@@ -10,17 +10,17 @@ from torch import Tensor, nn
 from torch.utils.hooks import RemovableHandle
 
 from viewfuse.regularizers.base import Regularizer, ViewRegularizer
-from viewfuse.regularizers.corrreg import CorrReg
 from viewfuse.regularizers.gather import gather_rows
+from viewfuse.regularizers.logits import LogitsTap, last_layer_name
 from viewfuse.regularizers.minmax import MinMax
 from viewfuse.regularizers.recorder import Pass, Recorder, is_recomputing
-from viewfuse.regularizers.split import LAYER_TYPES, Split
+from viewfuse.regularizers.split import Split
 from viewfuse.regularizers.taps import FeatureTap, SplitTap, splittable
 
 Targets = Mapping[str, Regularizer | Sequence[Regularizer]]
 TINY_BATCH = 8
 NEVER_RAN = (
-    "{name} has not run with gradients, so it has no penalty. Likely causes: the forward pass ran "
+    "no penalty for {name}: it has not run with gradients. Likely causes: the forward pass ran "
     "under no_grad, skipped this layer or used only its weights; the model was compiled and "
     "called before attach; the layer is inside checkpoint(use_reentrant=True), which should be "
     "use_reentrant=False; or a copy of the model ran."
@@ -31,21 +31,45 @@ def attach(
     model: nn.Module,
     targets: Targets | None = None,
     *,
+    strength: float = 1.0,
     global_batch: bool = False,
     advise: bool = True,
 ) -> "Attachment":
-    """Regularize the named layers of `model`. Add the result's `penalty(labels)` to the loss.
+    """Regularize `model`. Add the result's `penalty(labels)` to the loss.
 
-    `targets` maps names from `model.named_modules()` to a regularizer or a list of them. Without
-    it, CorrReg goes on the last linear or convolutional layer and Min-Max on that layer's input.
-    Under DistributedDataParallel, `global_batch` takes statistics over all processes' samples.
-    `advise` warns, once, of a tiny batch or a term that trains nothing.
+    Parameters
+    ----------
+    model : torch.nn.Module
+        Its parameters, checkpoint keys and outputs stay as they are.
+    targets : mapping, optional
+        Names from `model.named_modules()`, each with a regularizer or a list of them. Without
+        it, Min-Max goes on the model's logits. CorrReg needs a fusion layer, so name one for it.
+    strength : float, default 1
+        Without `targets`, the strength of that Min-Max.
+    global_batch : bool, default False
+        Under DistributedDataParallel, take statistics over all processes' samples.
+    advise : bool, default True
+        Warn, once, of a tiny batch or a term that trains nothing.
+
+    Returns
+    -------
+    Attachment
+        Print it to see what was put where.
+
+    Examples
+    --------
+    >>> import viewfuse as vf
+    >>> model = nn.Sequential(nn.Linear(20, 64), nn.ReLU(), nn.Linear(64, 5))
+    >>> x, y = torch.randn(32, 20), torch.randint(5, (32,))
+    >>> regs = vf.attach(model)
+    >>> loss = nn.functional.cross_entropy(model(x), y) + regs.penalty(y)
+    >>> list(regs.values)
+    ['logits/MinMax']
     """
     if targets is None:
-        layers = [name for name, layer in model.named_modules() if isinstance(layer, LAYER_TYPES)]
-        if not layers:
-            raise ValueError("the model has no linear or convolutional layer; name a module")
-        targets = {layers[-1]: [CorrReg(), MinMax(on="input")]}
+        return Attachment(model, MinMax(strength=strength), global_batch, advise)
+    if strength != 1:
+        raise ValueError("with named layers, give each regularizer its own strength")
     return Attachment(model, targets, global_batch, advise)
 
 
@@ -67,23 +91,32 @@ class Attachment:
     """
 
     def __init__(
-        self, model: nn.Module, targets: Targets, global_batch: bool, advise: bool
+        self, model: nn.Module, targets: Targets | MinMax, global_batch: bool, advise: bool
     ) -> None:
         self.global_batch = global_batch
         self.values: dict[str, Tensor] = {}
         self.stats: dict[str, Tensor] = {}
         self._pass = Pass()
         self._terms: dict[str, tuple[str, Regularizer, Recorder]] = {}
-        self._taps: list[SplitTap | FeatureTap | RemovableHandle] = []
+        self._taps: list[SplitTap | FeatureTap | LogitsTap | RemovableHandle] = []
         self._advised, self._removed = not advise, False
         try:
             self._taps.append(model.register_forward_pre_hook(self._begin))
-            for name, chosen in targets.items():
-                self._add(model, name, list(chosen) if isinstance(chosen, Sequence) else [chosen])
+            if isinstance(targets, MinMax):
+                self._add_on_logits(model, targets)
+            else:
+                for name, own in targets.items():
+                    self._add(model, name, list(own) if isinstance(own, Sequence) else [own])
             self._taps.append(model.register_forward_hook(self._end, always_call=True))
         except Exception:
             self.remove()
             raise
+
+    def _add_on_logits(self, model: nn.Module, regularizer: MinMax) -> None:
+        recorder = Recorder(self._pass)
+        self._taps.append(LogitsTap(model, recorder))
+        place = f"the model's logits, or else the output of {last_layer_name(model)!r}"
+        self._terms["logits/MinMax"] = (place, regularizer, recorder)
 
     def _add(self, model: nn.Module, name: str, regularizers: list[Regularizer]) -> None:
         module = _find(model, name)
@@ -108,12 +141,12 @@ class Attachment:
             key = f"{name}/{type(regularizer).__name__}"
             while key in self._terms:
                 key += "+"
-            self._terms[key] = (name, regularizer, recorders[source])
+            self._terms[key] = (f"layer {name!r}", regularizer, recorders[source])
 
     def _begin(self, *_: object) -> None:
         if torch.is_grad_enabled() and not is_recomputing():
             self._pass.running = True
-            for _name, _regularizer, recorder in self._terms.values():
+            for _place, _regularizer, recorder in self._terms.values():
                 recorder.clear()
 
     def _end(self, *_: object) -> None:
@@ -133,10 +166,10 @@ class Attachment:
         return sum(values[1:], values[0])
 
     def _evaluate(self, key: str, labels: Tensor | None) -> Tensor:
-        name, regularizer, recorder = self._terms[key]
+        place, regularizer, recorder = self._terms[key]
         tensors = recorder.read()
         if not tensors:
-            raise RuntimeError(NEVER_RAN.format(name=f"layer {name!r}"))
+            raise RuntimeError(NEVER_RAN.format(name=place))
         batch_axis = int(isinstance(regularizer, ViewRegularizer))
         if self.global_batch:
             tensors = [gather_rows(tensor, batch_axis) for tensor in tensors]
@@ -162,7 +195,9 @@ class Attachment:
         self.remove()
 
     def __repr__(self) -> str:
-        lines = [f"  {name!r}: {regularizer!r},\n" for name, regularizer, _ in self._terms.values()]
+        lines = [
+            f"  {regularizer!r} on {place}\n" for place, regularizer, _ in self._terms.values()
+        ]
         return f"Attachment(\n{''.join(lines)})"
 
 

@@ -19,7 +19,7 @@ class Term(NamedTuple):
 
 @dataclass(frozen=True)
 class Regularizer:
-    """`lam` weighs the paper's formula. Without it, `strength` scales a scale-free form."""
+    """`lam` weighs the paper's formula. Without it, `strength` sets the default form's pull."""
 
     lam: float | None = None
     strength: float = 1.0
@@ -82,9 +82,3 @@ def each_and_rest(parts: Tensor) -> tuple[Tensor, Tensor]:
     if len(parts) == 2:
         return parts[:1], parts[1:]
     return parts, parts.sum(0) - parts
-
-
-def reciprocal_or_zero(variance: Tensor, mean_square: Tensor) -> Tensor:
-    """1 / variance, or zero with a zero gradient where the values are constant."""
-    varies = variance > rounding_share(variance) * mean_square
-    return torch.where(varies, variance, math.inf).reciprocal()

@@ -13,8 +13,8 @@ from viewfuse.regularizers.base import (
     rounding_share,
     widen,
 )
+from viewfuse.regularizers.cost import disagreement_cost
 
-DEFAULT_WEIGHT = 0.1
 RIDGE = 1e-3
 
 
@@ -34,8 +34,9 @@ def _whiten(values: Tensor, noise: Tensor) -> Tensor:
 class CCA(ViewRegularizer):
     """Minus the canonical correlations between the views' contributions.
 
-    With `lam`: times their sum. Without: 0.1 times `strength` times their mean. The ridge is a
-    thousandth of the mean variance. A convolution's positions are folded into the batch.
+    With `lam`: times their sum. Without: the log cost of one less their mean, times the
+    contributions' variance. The ridge is a thousandth of the mean variance. A convolution's
+    positions are folded into the batch. It takes the parameters of `CorrReg`.
     """
 
     def term(self, tensor: Tensor, labels: Tensor | None = None) -> Term:
@@ -47,5 +48,8 @@ class CCA(ViewRegularizer):
             # eigendecomposition keeps finite gradients when eigenvalues repeat.
             total = torch.linalg.svdvals((a @ b.mT).nan_to_num()).sum(1).mean() + 0 * noise
         mean = total / max(min(parts.shape[1] - 1, parts.shape[2]), 1)
-        value = DEFAULT_WEIGHT * self.strength * mean if self.lam is None else self.lam * total
-        return Term(-value, {"correlation": mean})
+        if self.lam is not None:
+            return Term(-self.lam * total, {"correlation": mean})
+        variance = (parts - parts.mean(1, keepdim=True)).square().mean() * len(parts)
+        value = disagreement_cost((1 - mean) * variance, tensor, self.strength)
+        return Term(value, {"correlation": mean})

@@ -9,20 +9,21 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from viewfuse.regularizers.base import Term, ViewRegularizer, each_and_rest, rounding_share, widen
+from viewfuse.regularizers.cost import disagreement_cost
 
 EPS = 1e-4
-DEFAULT_WEIGHT = 0.05  # twice this, with Min-Max, can stall a transformer's first steps
 CACHED_NUMBERS = 2**17
 
 
 class _Correlation(torch.autograd.Function):
-    """(views, batch, *outputs) -> (pairs, *outputs), in whatever memory layout it is given.
+    """(views, batch, *outputs) -> correlations (pairs, *outputs), and the views' summed variance.
 
+    The variance is a mean over the outputs. Any memory layout is used as it is given.
     Written by hand because autograd's version makes three times as many passes over memory.
     """
 
     @staticmethod
-    def forward(ctx: Any, parts: Tensor, eps: float, relative: bool) -> Tensor:
+    def forward(ctx: Any, parts: Tensor, eps: float, relative: bool) -> tuple[Tensor, Tensor]:
         rows = max(parts.shape[1], 1)
         parts = widen(parts)
         mean = parts.sum(1, keepdim=True).div_(rows)
@@ -38,11 +39,12 @@ class _Correlation(torch.autograd.Function):
             scale = (aa * bb).add_(eps).rsqrt_()
         ctx.save_for_backward(centred, aa, bb, ab, scale)
         ctx.shared_eps = eps if relative else 0.0
-        return (ab * scale).squeeze(1)
+        squares = (aa + bb).sum() if len(a) == 1 else aa.sum()
+        return (ab * scale).squeeze(1), squares / (rows * max(aa[0].numel(), 1))
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+    def backward(ctx: Any, grad: Tensor, grad_variance: Tensor) -> tuple[Tensor, None, None]:
         centred, aa, bb, ab, scale = ctx.saved_tensors
         a, b = each_and_rest(centred)
         cross = scale * grad.unsqueeze(1)
@@ -51,14 +53,16 @@ class _Correlation(torch.autograd.Function):
         if ctx.shared_eps:
             shared = _typical(shrink) * ctx.shared_eps
             on_a, on_b = on_a + shared * _typical(bb), on_b + shared * _typical(aa)
-        # Both gradients sum to zero over the batch, so centring passes them through unchanged.
+        on_each = grad_variance * (2 / max(centred[0].numel(), 1))
+        # All gradients sum to zero over the batch, so centring passes them through unchanged.
         if len(a) == 1:
-            result = centred * torch.cat([on_a, on_b])
+            result = centred * torch.cat([on_a, on_b]).add_(on_each)
             result[:1].addcmul_(b, cross)
             result[1:].addcmul_(a, cross)
             return result, None, None
         grad_b = (b * on_b).addcmul_(a, cross)
-        return (a * on_a).addcmul_(b, cross).sub_(grad_b).add_(grad_b.sum(0)), None, None
+        grad_a = (a * (on_a + on_each)).addcmul_(b, cross)
+        return grad_a.sub_(grad_b).add_(grad_b.sum(0)), None, None
 
 
 def _typical(values: Tensor) -> Tensor:
@@ -87,23 +91,44 @@ def neuron_correlation(y1: Tensor, y2: Tensor, eps: float = EPS) -> Tensor:
             f"{tuple(y2.shape)}"
         )
     parts = torch.stack([y1, y2]).reshape(2, len(y1), y1.shape[1:].numel())
-    return _Correlation.apply(parts, eps, False).reshape(y1.shape[1:])
+    correlations, _ = _Correlation.apply(parts, eps, False)
+    return correlations.reshape(y1.shape[1:])
 
 
 @dataclass(frozen=True)
 class CorrReg(ViewRegularizer):
     """Makes the views' contributions to each output of a linear or convolutional layer agree.
 
-    With `lam`: minus `lam` times the sum of the correlations. Without: minus 0.05 times `strength`
-    times their mean, with `eps` relative to the layer's typical variance.
+    Put it on the layer that fuses the views, and the model copes better when one is missing.
+
+    Parameters
+    ----------
+    lam : float, optional
+        Use the paper's formula: minus `lam` times the sum of the correlations.
+    strength : float, default 1
+        Without `lam`, how hard the default form pulls. That form is the log cost of one less the
+        mean correlation, times the contributions' variance.
+    views : sequence of int, optional
+        The widths of the input's consecutive blocks. The default is two halves.
+    partitions : int, default 1
+        Above 1, that many random halvings of the input, drawn once and averaged.
+
+    Examples
+    --------
+    >>> import viewfuse as vf
+    >>> fusion = torch.nn.Linear(96, 32)
+    >>> regs = vf.attach(fusion, {"": vf.CorrReg(views=(64, 32))})
+    >>> features = fusion(torch.randn(16, 96))
+    >>> bool(regs.penalty() > 0)
+    True
     """
 
     def term(self, tensor: Tensor, labels: Tensor | None = None) -> Term:
-        values = _Correlation.apply(tensor, EPS, self.lam is None)
-        weight = (
-            DEFAULT_WEIGHT * self.strength
-            if self.lam is None
-            else self.lam * values.shape[1:].numel()
-        )
-        mean = values.mean()
-        return Term(mean * -weight, {"correlation": mean})
+        correlations, variance = _Correlation.apply(tensor, EPS, self.lam is None)
+        mean = correlations.mean()
+        if self.lam is None:
+            # Where the variances are equal, this product is the mean squared difference.
+            value = disagreement_cost((1 - mean) * variance, tensor, self.strength)
+        else:
+            value = mean * -(self.lam * correlations.shape[1:].numel())
+        return Term(value, {"correlation": mean})

@@ -4,33 +4,23 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from viewfuse.regularizers.base import (
-    Term,
-    ViewRegularizer,
-    each_and_rest,
-    reciprocal_or_zero,
-    widen,
-)
-
-DEFAULT_WEIGHT = 0.1
+from viewfuse.regularizers.base import Term, ViewRegularizer, each_and_rest, widen
+from viewfuse.regularizers.cost import disagreement_cost
 
 
 @dataclass(frozen=True)
 class L2(ViewRegularizer):
     """The batch mean of the squared distance from each view to the mean of the others.
 
-    With `lam`: times that distance. Without: 0.1 times `strength` times the distance between the
-    centred contributions over the sum of their variances, which lies between 0 and 2.
+    With `lam`: times that distance. Without: its log cost, after centring over the batch.
+    It takes the parameters of `CorrReg`.
     """
 
     def term(self, tensor: Tensor, labels: Tensor | None = None) -> Term:
         a, b = each_and_rest(widen(tensor).flatten(2))
-        b = b / (len(tensor) - 1)
+        difference = a - b / (len(tensor) - 1)
         if self.lam is not None:
-            distance = (a - b).square().sum(2).mean()
+            distance = difference.square().sum(2).mean()
             return Term(self.lam * distance, {"distance": distance})
-        mean_square = a.square().mean() + b.square().mean()
-        a, b = a - a.mean(1, keepdim=True), b - b.mean(1, keepdim=True)
-        variance = a.square().mean() + b.square().mean()
-        distance = (a - b).square().mean() * reciprocal_or_zero(variance, mean_square)
-        return Term(DEFAULT_WEIGHT * self.strength * distance, {"distance": distance})
+        distance = (difference - difference.mean(1, keepdim=True)).square().mean()
+        return Term(disagreement_cost(distance, tensor, self.strength), {"distance": distance})

@@ -7,9 +7,11 @@ import torch
 from torch import Tensor
 
 from viewfuse.regularizers.base import Regularizer, Term, widen
-from viewfuse.regularizers.graphs import Edges
+from viewfuse.regularizers.cost import edge_cost, width_factor
+from viewfuse.regularizers.graphs import IGNORED_LABEL, Edges
 
-DEFAULT_WEIGHT = 0.2
+PUSH_SHARE = 0.35  # each class has its own penalty pairs, so the push also defends rare classes
+MARGIN = 20.0  # penalty pairs are parted up to this squared distance; past it logits would inflate
 
 
 def _checked_labels(features: Tensor, labels: Tensor | None) -> Tensor:
@@ -31,12 +33,33 @@ def _checked_labels(features: Tensor, labels: Tensor | None) -> Tensor:
 
 @dataclass(frozen=True)
 class MinMax(Regularizer):
-    """Draws each sample to its `k1` nearest classmates, and parts each class's `k2` nearest
-    cross-class pairs. It reads a module's `"output"` or its `"input"`.
+    """Draws each sample to its nearest same-class samples, and parts the nearest rival pairs.
 
-    With `lam`: times the paper's objective. Without: 0.2 times `strength` times the mean intrinsic
-    edge less the mean penalty edge, each relative to the batch's mean distance and squashed.
-    `sigma2` selects the kernel version.
+    Parameters
+    ----------
+    lam : float, optional
+        Use the paper's formula: `lam` times the squared distances over the intrinsic
+        (same-class) pairs, less those over the penalty (cross-class) pairs.
+    strength : float, default 1
+        Without `lam`, how hard the default form pulls. That form gives each pair a bounded cost,
+        and is the intrinsic pairs' mean cost less a share of the penalty pairs'.
+    k1 : int, default 5
+        Same-class neighbours per sample.
+    k2 : int, default 10
+        Cross-class pairs per class.
+    sigma2 : float, optional
+        The bandwidth of the kernel version.
+    on : "output" or "input", default "output"
+        Which side of the module to read.
+
+    Examples
+    --------
+    >>> import viewfuse as vf
+    >>> model = torch.nn.Sequential(torch.nn.Linear(20, 64), torch.nn.Linear(64, 5))
+    >>> regs = vf.attach(model, {"0": vf.MinMax()})
+    >>> logits = model(torch.randn(30, 20))
+    >>> regs.penalty(torch.arange(30) % 5).shape
+    torch.Size([])
     """
 
     k1: int = 5
@@ -59,27 +82,25 @@ class MinMax(Regularizer):
         if rows == 0:
             return Term(widen(tensor).sum(), {})
         k1, k2 = min(self.k1, rows), min(self.k2, rows * rows)
-        lengths, pairs, spread = Edges.apply(widen(tensor).reshape(rows, -1), labels, k1, k2)
+        features = widen(tensor).reshape(rows, -1)
+        lengths, pairs, spread = Edges.apply(features, labels, k1, k2)
         intrinsic, penalty = pairs[:, :k1].sum(), pairs[:, k1:].sum()
-        if self.lam is None:
-            weight = DEFAULT_WEIGHT * self.strength
-            costs = self._bounded(lengths / spread)
-            weights = [
-                pairs[:, :k1] / intrinsic.clamp_min(1),
-                pairs[:, k1:] / -penalty.clamp_min(1),
-            ]
-        else:
-            weight = self.lam
-            costs = lengths if self.sigma2 is None else lengths * torch.exp(lengths / -self.sigma2)
-            weights = [pairs[:, :k1], -pairs[:, k1:]]
         stats = {"intrinsic_pairs": intrinsic, "penalty_pairs": penalty, "mean_distance": spread}
-        return Term((costs * torch.cat(weights, 1).mul_(weight)).sum(), stats)
-
-    def _bounded(self, lengths: Tensor) -> Tensor:
-        if self.sigma2 is None:
-            return 2 * torch.tanh(lengths / 2)  # linear for most edges; caps an outlier's
-        # The force reverses past the bandwidth, so keep that beyond the mean distance.
-        return lengths * torch.exp(lengths / -(1 + 4 * self.sigma2))
+        if self.lam is not None:
+            costs = lengths if self.sigma2 is None else lengths * torch.exp(lengths / -self.sigma2)
+            weights = torch.cat([pairs[:, :k1], -pairs[:, k1:]], 1).mul_(self.lam)
+            return Term((costs * weights).sum(), stats)
+        if self.sigma2 is not None:
+            # The force reverses past the bandwidth, so keep that beyond the mean distance.
+            lengths = lengths * torch.exp(lengths / spread / -(1 + 4 * self.sigma2))
+        lengths = lengths * width_factor(features.shape[1])
+        pull = edge_cost(lengths[:, :k1], self.strength) * pairs[:, :k1]
+        push = edge_cost(lengths[:, k1:].clamp_max(MARGIN), self.strength) * pairs[:, k1:]
+        # With many classes a batch holds few intrinsic pairs, which must not bear the whole pull.
+        labelled = (labels != IGNORED_LABEL).sum()
+        mean_pull = pull.sum() / torch.maximum(intrinsic, labelled).clamp_min(1)
+        mean_push = push.sum() / penalty.clamp_min(1)
+        return Term(mean_pull - PUSH_SHARE * mean_push, stats)
 
 
 def min_max(

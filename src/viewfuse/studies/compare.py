@@ -23,8 +23,8 @@ _DROPOUT = [{"model.dropout": value} for value in (0.1, 0.25, 0.5)]
 _VIEW_DROPOUT = [{"train.view_dropout": value} for value in (0.05, 0.15, 0.3)]
 
 
-def _strengths(name: str, *values: float) -> list[Settings]:
-    return [{f"regularizers.{name}.strength": value} for value in values]
+def _strengths(name: str) -> list[Settings]:
+    return [{f"regularizers.{name}.strength": value} for value in (0.2, 1.0, 5.0)]
 
 
 def _together(*lists: list[Settings]) -> list[Settings]:
@@ -32,14 +32,14 @@ def _together(*lists: list[Settings]) -> list[Settings]:
 
 
 def _standard_arms(views: list[str]) -> list[Arm]:
-    corrreg, minmax = _strengths("corrreg", 0.6, 4, 24), _strengths("minmax", 0.5, 2.5, 10)
+    corrreg, minmax = _strengths("corrreg"), _strengths("minmax")
     several = len(views) > 1
     added: dict[str, list[Settings]] = {
         "plain": _DECAY,
         "dropout": _DROPOUT,
         "view dropout": _VIEW_DROPOUT * several,
-        "L2": _strengths("l2", 0.3, 2, 12),
-        "CCA": _strengths("cca", 0.3, 2, 12),
+        "L2": _strengths("l2"),
+        "CCA": _strengths("cca"),
         "CorrReg": corrreg,
         "Min-Max": minmax,
         "kernel Min-Max": _together(minmax, [{"regularizers.minmax.sigma2": 0.5}] * 3),

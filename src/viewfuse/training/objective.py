@@ -32,7 +32,9 @@ def regularize(network: Network, config: Config, global_batch: bool) -> Attachme
                     given["views"] = network.fusion_widths
             else:
                 layer = options.layer or network.classifier_layer
-                given["on"] = "output" if options.layer else "input"
+                # The paper's formula reads the last hidden layer, and the default form the logits.
+                reads_hidden_layer = options.layer is None and options.lam is not None
+                given["on"] = "input" if reads_hidden_layer else "output"
             if options.lam != 0 and options.strength != 0:
                 targets.setdefault(layer, []).append(kind(**given))
         return attach(network, targets, global_batch=global_batch, advise=False)

@@ -17,9 +17,9 @@ from viewfuse.training.model import Model
 from viewfuse.training.plan import trains_pixels
 
 CANDIDATES: list[dict[str, dict[str, float]]] = [
-    {"corrreg": {"strength": 4.0}, "minmax": {"strength": 0.75}},
+    {"corrreg": {"strength": 1.0}, "minmax": {"strength": 1.0}},
     {},
-    {"corrreg": {"strength": 16.0}, "minmax": {"strength": 3.75}},
+    {"corrreg": {"strength": 5.0}, "minmax": {"strength": 5.0}},
 ]
 """The first stands unless another is clearly better."""
 FEWEST_VALIDATION_ROWS = 60
