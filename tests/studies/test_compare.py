@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import samples
+import torch
 from scipy.stats import ttest_1samp
 
+from viewfuse.studies.chance import is_at_chance
 from viewfuse.studies.statistics import paired_difference
 from viewfuse.training.loop import Trainer
 
@@ -48,6 +50,34 @@ def test_a_sweep_over_folds(tmp_path, cli, sweep):
 def test_a_diverging_arm_is_reported_and_the_rest_go_on(tmp_path, cli):
     sweep = ["--sweep", "train.learning_rate=1e30", "--set", "train.optimizer=sgd"]
     assert "2 diverged" in cli("compare", samples.npz(tmp_path), "--seeds", 2, *sweep, *QUICK).out
+
+
+def test_a_run_at_chance_is_flagged_and_not_averaged_in(tmp_path, cli, monkeypatch):
+    real = Trainer.run
+
+    def run(trainer, stage, title, validation):
+        history = real(trainer, stage, title, validation)
+        if title == "dropout 0.1, seed 2 of 3":
+            for parameter in trainer.model.network.parameters():
+                parameter.data.zero_()
+        return history
+
+    monkeypatch.setattr(Trainer, "run", run)
+    options = ["--seeds=3", "--sweep=model.dropout=0.1", "--out=out", "--set=train.steps=40"]
+    assert "1 at chance" in cli("compare", samples.npz(tmp_path), *options).out
+    plain, swept = json.loads((tmp_path / "out/results.json").read_text())["rows"][:2]
+    assert (plain["seeds"], plain["at_chance"]) == (3, 0)
+    assert (swept["seeds"], swept["at_chance"]) == (2, 1)
+    assert min(swept["per_seed"]) > 80
+
+
+def test_chance_is_judged_by_balanced_accuracy():
+    labels = (torch.arange(1000) < 100).long()
+    assert is_at_chance(torch.zeros_like(labels), labels)  # though it is 90% accurate
+    guesses = [is_at_chance(torch.randint(2, (1000,)), labels) for _ in range(200)]
+    assert np.mean(guesses) > 0.95
+    weak = torch.where(torch.arange(1000) % 3 == 0, 1 - labels, labels)
+    assert not is_at_chance(weak, labels)
 
 
 def test_one_figure_per_seed_gives_the_t_interval():

@@ -15,7 +15,8 @@ from viewfuse.training.journal import json_bytes
 
 RESULTS = "results.json"
 Runs = list[list[dict[str, Any]]]
-"""An arm's results by seed, then by fold. One that diverged is empty."""
+"""An arm's results by seed, then by fold. One that diverged is empty, and one that ended at
+chance has `at_chance` in place of its measures."""
 
 
 def _per_sample(runs: Runs, measure: str) -> dict[int, Any]:
@@ -38,6 +39,7 @@ def _row(study: Study, runs: dict[str, Runs], place: int, measure: str) -> dict[
         "sd": float(np.std(means, ddof=1)) if len(means) > 1 else None,
         "seeds": len(means),
         "diverged": sum(not all(folds) for folds in runs[arm.name]),
+        "at_chance": sum(any("at_chance" in run for run in folds) for folds in runs[arm.name]),
         "paper": arm.paper[number] if number < len(arm.paper) else "",
     } | dict.fromkeys(["against", "difference", "low", "high", "verdict"])
     if against != arm.name and (paired := [seed for seed in own if seed in theirs]):
@@ -74,7 +76,7 @@ def summarize(
         "title": study.title,
         "notes": study.notes,
         "classes": classes,
-        "rows": [row for row in rows if row["seeds"] or row["diverged"]],
+        "rows": [row for row in rows if row["seeds"] or row["diverged"] or row["at_chance"]],
         "arms": arms,
     }
 
@@ -83,6 +85,7 @@ def _cells(row: dict[str, Any], first: str, chosen: str) -> dict[str, str]:
     ours = "" if row["mean"] is None else f"{row['mean']:.2f}"
     ours += "" if row["sd"] is None else f" ({row['sd']:.2f})"
     ours += f" {row['diverged']} diverged" if row["diverged"] else ""
+    ours += f" {row['at_chance']} at chance" if row["at_chance"] else ""
     difference = "" if row["against"] is None else f"{row['difference']:+.2f}"
     difference += "" if row["low"] is None else f" [{row['low']:+.2f}, {row['high']:+.2f}]"
     difference += "" if row["against"] in (None, first) else f" from {row['against']}"

@@ -16,8 +16,10 @@ from viewfuse.data.sources import read
 from viewfuse.data.splits import Split, group_codes, make_folds, make_split
 from viewfuse.errors import InputError
 from viewfuse.progress import Progress
+from viewfuse.regularizers.cost import FORM_VERSION
 from viewfuse.report.charts import confusion
 from viewfuse.storage import digest
+from viewfuse.studies.chance import ended_at_chance
 from viewfuse.studies.measures import MEASURES, Trained
 from viewfuse.studies.results import RESULTS, summarize, write_results
 from viewfuse.studies.study import Arm, Settings, Study
@@ -57,7 +59,10 @@ class _Runner:
         self, config: Config, split: Split, title: str, score: Callable[[Trainer], dict[str, Any]]
     ) -> dict[str, Any]:
         """Remembered by its settings and rows, so that more seeds or arms repeat no work."""
-        stage = digest(config.model_dump(), score.__name__, *(rows.tobytes() for rows in split))
+        keys = [config.model_dump(), score.__name__, *(rows.tobytes() for rows in split)]
+        if any(options.lam is None for options in (config.regularizers or {}).values()):
+            keys.append(FORM_VERSION)  # the settings alone do not say what a strength means
+        stage = digest(*keys)
 
         def train() -> dict[str, Any]:
             trainer = Trainer(self.bench, config, split.train)
@@ -66,6 +71,9 @@ class _Runner:
             except Diverged:
                 self.bench.progress.say(f"{title}: diverged.")
                 return {}
+            if ended_at_chance(trainer):
+                self.bench.progress.say(f"{title}: ended at chance, even on its training samples.")
+                return {"at_chance": True, "curve": trainer.history.points}
             result = score(trainer)
             self.bench.progress.say(f"{title}: {result['accuracy']:.2f}% right.")
             return result
