@@ -16,6 +16,8 @@ NAMES = [
     "photos",
     "scale",
     "attach",
+    "overfitting",
+    "networks",
     "occlusion",
     "tables",
 ]

@@ -1,0 +1,1 @@
+"""What `attach` gains on models that overfit, beside label smoothing and dropout."""
