@@ -9,7 +9,7 @@ from functools import partial
 import torch
 
 import viewfuse as vf
-from benchmarks.attach.cases import CASES, Case
+from benchmarks.attach.cases import CASES, UNDERFIT_CASES, Case
 from benchmarks.attach.trials import DEFAULT, PLAIN, Arm, gains, mean_and_spread, over_seeds
 from benchmarks.tools import row
 
@@ -37,6 +37,9 @@ def print_gains(cases: list[Case]) -> None:
             *(mean_and_spread(gains(case, arm)) for arm in ARMS),
             "{:.2f}, {:.2f}".format(*losses),
         )
+
+
+def print_means(cases: list[Case]) -> None:
     held_out = [case for case in cases if case.held_out]
     for title, chosen in (("mean", cases), ("mean of the held-out", held_out)):
         means = [torch.tensor([gains(case, arm).mean() for case in chosen]) for arm in ARMS]
@@ -58,7 +61,14 @@ def print_robustness(cases: list[Case]) -> None:
     row("mean", "", *(f"{values.mean():+.2f}" for values in means))
 
 
-chosen = [case for case in CASES if any(word in case.name for word in sys.argv[1:] or [""])]
+def asked_for(cases: list[Case]) -> list[Case]:
+    return [case for case in cases if any(word in case.name for word in sys.argv[1:] or [""])]
+
+
+chosen = asked_for(CASES)
 print_gains(chosen)
+print_means(chosen)
+print()
+print_gains(asked_for(UNDERFIT_CASES))
 print()
 print_robustness([case for case in chosen if case.two_streams])

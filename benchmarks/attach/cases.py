@@ -95,6 +95,14 @@ CASES = [
     _perceptron("movies", False),
     _perceptron("pie", False),
     _perceptron("scene15", False, Recipe("sgd", 0.05, 1e-4, steps=1000, batch_size=64)),
+    Case(
+        "perceptron, synthetic clusters",
+        False,
+        datasets.clusters,
+        lambda split, dropout: models.Perceptron(20, 2, dropout, width=64),
+        Recipe("sgd", 0.05, 0.0, steps=500, batch_size=32),
+        seeds=10,
+    ),
     _two_streams("pie", False),
     _two_streams("handwritten", False),
     images(
@@ -126,4 +134,23 @@ CASES = [
     _two_streams("leaves", True),
     _two_streams("cub", True),
     _two_streams("ASL", True, lambda seed: datasets.hand_signs()),
+]
+
+# These models barely overfit, so they show what a regularizer costs where it has nothing to gain.
+UNDERFIT_CASES = [
+    Case(
+        "underfit: linear, scene15",
+        False,
+        partial(datasets.table, "scene15"),
+        lambda split, dropout: models.linear_model(119, 15, dropout),
+        Recipe("adamw", 0.01, 0.01, steps=400, batch_size=64),
+        seeds=5,
+    ),
+    Case(
+        "underfit: perceptron, 40,000 rows",
+        False,
+        lambda seed: datasets.cifar(40_000, size=8),
+        lambda split, dropout: models.Perceptron(3 * 8 * 8, 10, dropout),
+        Recipe("adamw", 0.001, 0.01, steps=1500, batch_size=128),
+    ),
 ]

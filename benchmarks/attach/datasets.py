@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from PIL import Image
 from scipy import sparse
+from sklearn.datasets import make_classification
 from sklearn.model_selection import train_test_split
 from torch import Tensor
 
@@ -87,6 +88,13 @@ def table(name: str, seed: int, views: tuple[int, ...] | None = None) -> Split:
     ]
     samples = Samples(scaled, samples.labels)
     return Split(samples.take(train), samples.take(test))
+
+
+def clusters(seed: int) -> Split:
+    """Two classes of four clusters each, which a pull towards same-class samples could blur."""
+    x, y = make_classification(3000, 20, n_informative=6, n_clusters_per_class=4, random_state=seed)
+    samples = Samples([torch.tensor(x).float()], torch.tensor(y))
+    return Split(samples.take(slice(400)), samples.take(slice(400, None)))
 
 
 @cache

@@ -69,6 +69,12 @@ class Perceptron(nn.Module):
         return self.classifier(self.hidden(torch.cat([view.flatten(1) for view in views], 1)))
 
 
+def linear_model(inputs: int, classes: int, dropout: float) -> nn.Module:
+    model = Perceptron(inputs, classes, dropout, width=inputs)
+    model.hidden = nn.Dropout(dropout)
+    return model
+
+
 def _stream(shape: torch.Size, width: int, dropout: float) -> nn.Module:
     if len(shape) == 1:
         return _hidden_layer(shape[0], width, dropout)

@@ -77,7 +77,8 @@ def default_min_max(features, labels, k1, k2, sigma2, strength=1.0):
     near, far = strength * d, strength * d.clamp_max(20)
     pull = (intrinsic * near / (near + 8)).sum() / max(intrinsic.sum(), rows)
     push = (penalty * far / (far + 8)).sum() / max(penalty.sum(), 1)
-    return 2.4 * (pull - 0.35 * push)
+    caution = min(1, rows / 100) * min(1, max(width, 2) / 10) ** 1.5
+    return 2.4 * caution * (pull - 0.35 * push)
 
 
 def default_corrreg(parts, strength=1.0):

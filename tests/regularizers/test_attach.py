@@ -7,6 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 import viewfuse as vf
 
@@ -21,9 +22,10 @@ class Doubled(nn.Linear):
 def test_the_default_is_min_max_on_the_logits_and_says_so():
     model = nn.Sequential(nn.Linear(4, 6), nn.ReLU(), nn.Linear(6, 3))
     regs = vf.attach(model, strength=2)
-    assert "MinMax(lam=None, strength=2" in repr(regs) and "the model's logits" in repr(regs)
+    assert "MinMax(lam=None, strength=2" in repr(regs) and "on the logits" in repr(regs)
     model(torch.randn(12, 4))
     total = regs.penalty(torch.arange(12) % 3)
+    assert repr(regs).endswith("what the model returns\n)")
     assert regs.values == {"logits/MinMax": total}
     assert regs.stats["logits/MinMax/intrinsic_pairs"] == 36
 
@@ -56,7 +58,11 @@ def assert_regularizes(model, logits_of, call=None):
         (lambda z: z.sigmoid()[:, 0], 1),
         (lambda z: z[:, 0], 1),
         (lambda z: z.square().mean(), 3),
-        (lambda z: (z.sum(), z), 3),
+        (lambda z: z.softmax(1)[:, 1], 3),
+        (lambda z: z.logsumexp(1), 3),
+        (lambda z: z.sum()[None], 3),
+        (lambda z: z.view(4, 3, 3), 3),
+        (lambda z: z.T, 3),
         (lambda z: {"loss": z.sum()}, 3),
         (lambda z: z.argmax(1), 3),
         (lambda z: z.detach(), 3),
@@ -67,7 +73,15 @@ def test_the_last_layer_stands_in_where_no_logits_are_returned(end, classes):
     assert_regularizes(model, model.classifier)
 
 
-@pytest.mark.parametrize("wrap", [lambda z: z, lambda z: {"logits": z}, Prediction])
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda z: z,
+        lambda z: {"logits": z, "gate": z[:, :1]},
+        Prediction,
+        lambda z: (z.sum(), z.repeat(1, 5), z),
+    ],
+)
 def test_returned_logits_are_preferred_to_the_last_layer(wrap):
     model = Ending(lambda z: wrap(z / 8))
     assert_regularizes(model, lambda x: model.classifier(x) / 8)
@@ -77,6 +91,43 @@ def test_the_logits_need_not_come_from_the_layer_defined_last():
     model = Ending(None)
     model.forward = model.other.forward
     assert_regularizes(model, model.other)
+
+
+def test_probabilities_become_logits_again():
+    model = Ending(None)
+    model.forward = lambda x: model.other(x).softmax(1)
+    assert_regularizes(model, lambda x: model.other(x) - model.other(x).mean(1, keepdim=True))
+
+
+def test_a_head_that_runs_after_the_models_forward_gives_the_logits():
+    model = Ending(None)
+    model.forward = lambda x: model.other(x).repeat(1, 2)[:, :4]
+
+    def step(x):
+        return model.classifier(model(x))
+
+    assert_regularizes(model, step, call=step)
+
+
+@pytest.mark.parametrize("filler", [-torch.inf, -1e9, -1e4])
+def test_masked_classes_do_not_drown_the_other_logits(filler):
+    x, y, mask = torch.randn(60, 4), torch.arange(60) % 3, torch.zeros(60, 3, dtype=torch.bool)
+    model = Ending(lambda z: z.masked_fill(mask, filler))
+    regs, gradients = vf.attach(model), []
+    for masked_rows in (0, 3):
+        mask[:masked_rows, 0] = True
+        model(x)
+        gradients += torch.autograd.grad(regs.penalty(y), model.classifier.weight)
+    assert (gradients[1] - gradients[0]).norm() < 0.5 * gradients[0].norm()
+
+
+def test_the_whole_model_can_be_checkpointed():
+    model, x, y = Ending(lambda z: z), torch.randn(12, 4), torch.arange(12) % 3
+    regs, gradients = vf.attach(model), []
+    for call in (model, lambda x: checkpoint(model, x, use_reentrant=False)):
+        loss = call(x).sin().sum() + regs.penalty(y)
+        gradients += torch.autograd.grad(loss, model.classifier.weight)
+    torch.testing.assert_close(*gradients)
 
 
 def test_the_logits_are_found_when_the_models_forward_is_bypassed():

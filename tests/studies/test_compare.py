@@ -78,6 +78,8 @@ def test_chance_is_judged_by_balanced_accuracy():
     assert np.mean(guesses) > 0.95
     weak = torch.where(torch.arange(1000) % 3 == 0, 1 - labels, labels)
     assert not is_at_chance(weak, labels)
+    one_rare_sample = (torch.arange(1000) == 0).long()
+    assert not is_at_chance(one_rare_sample, one_rare_sample)
 
 
 def test_one_figure_per_seed_gives_the_t_interval():

@@ -11,7 +11,7 @@ from torch.utils.hooks import RemovableHandle
 
 from viewfuse.regularizers.base import Regularizer, ViewRegularizer
 from viewfuse.regularizers.gather import gather_rows
-from viewfuse.regularizers.logits import LogitsTap, last_layer_name
+from viewfuse.regularizers.logits import LogitsTap
 from viewfuse.regularizers.minmax import MinMax
 from viewfuse.regularizers.recorder import Pass, Recorder, is_recomputing
 from viewfuse.regularizers.split import Split
@@ -97,7 +97,7 @@ class Attachment:
         self.values: dict[str, Tensor] = {}
         self.stats: dict[str, Tensor] = {}
         self._pass = Pass()
-        self._terms: dict[str, tuple[str, Regularizer, Recorder]] = {}
+        self._terms: dict[str, tuple[str, Regularizer, Recorder | LogitsTap]] = {}
         self._taps: list[SplitTap | FeatureTap | LogitsTap | RemovableHandle] = []
         self._advised, self._removed = not advise, False
         try:
@@ -113,10 +113,9 @@ class Attachment:
             raise
 
     def _add_on_logits(self, model: nn.Module, regularizer: MinMax) -> None:
-        recorder = Recorder(self._pass)
-        self._taps.append(LogitsTap(model, recorder))
-        place = f"the model's logits, or else the output of {last_layer_name(model)!r}"
-        self._terms["logits/MinMax"] = (place, regularizer, recorder)
+        tap = LogitsTap(model, self._pass)
+        self._taps.append(tap)
+        self._terms["logits/MinMax"] = ("", regularizer, tap)
 
     def _add(self, model: nn.Module, name: str, regularizers: list[Regularizer]) -> None:
         module = _find(model, name)
@@ -141,12 +140,12 @@ class Attachment:
             key = f"{name}/{type(regularizer).__name__}"
             while key in self._terms:
                 key += "+"
-            self._terms[key] = (f"layer {name!r}", regularizer, recorders[source])
+            self._terms[key] = (name, regularizer, recorders[source])
 
     def _begin(self, *_: object) -> None:
         if torch.is_grad_enabled() and not is_recomputing():
             self._pass.running = True
-            for _place, _regularizer, recorder in self._terms.values():
+            for _name, _regularizer, recorder in self._terms.values():
                 recorder.clear()
 
     def _end(self, *_: object) -> None:
@@ -159,17 +158,22 @@ class Attachment:
             raise RuntimeError("these regularizers were removed; call attach again")
         if not torch.is_grad_enabled() or not self._terms:
             return torch.zeros((), device=getattr(labels, "device", None))
+        rows = None if labels is None else torch.as_tensor(labels).numel()
         if self.global_batch and labels is not None:
             labels = gather_rows(labels)
-        values = [self._evaluate(key, labels) for key in self._terms]
+        values = [self._evaluate(key, labels, rows) for key in self._terms]
         self._advised = True
         return sum(values[1:], values[0])
 
-    def _evaluate(self, key: str, labels: Tensor | None) -> Tensor:
-        place, regularizer, recorder = self._terms[key]
-        tensors = recorder.read()
+    def _place(self, key: str) -> str:
+        name, _, source = self._terms[key]
+        return source.place if isinstance(source, LogitsTap) else f"layer {name!r}"
+
+    def _evaluate(self, key: str, labels: Tensor | None, local_rows: int | None) -> Tensor:
+        _, regularizer, source = self._terms[key]
+        tensors = source.read(local_rows) if isinstance(source, LogitsTap) else source.read()
         if not tensors:
-            raise RuntimeError(NEVER_RAN.format(name=place))
+            raise RuntimeError(NEVER_RAN.format(name=self._place(key)))
         batch_axis = int(isinstance(regularizer, ViewRegularizer))
         if self.global_batch:
             tensors = [gather_rows(tensor, batch_axis) for tensor in tensors]
@@ -195,9 +199,7 @@ class Attachment:
         self.remove()
 
     def __repr__(self) -> str:
-        lines = [
-            f"  {regularizer!r} on {place}\n" for place, regularizer, _ in self._terms.values()
-        ]
+        lines = [f"  {term[1]!r} on {self._place(key)}\n" for key, term in self._terms.items()]
         return f"Attachment(\n{''.join(lines)})"
 
 

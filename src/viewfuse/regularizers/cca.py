@@ -50,6 +50,6 @@ class CCA(ViewRegularizer):
         mean = total / max(min(parts.shape[1] - 1, parts.shape[2]), 1)
         if self.lam is not None:
             return Term(-self.lam * total, {"correlation": mean})
-        variance = (parts - parts.mean(1, keepdim=True)).square().mean() * len(parts)
+        variance = (parts - parts.mean(1, keepdim=True)).square().sum() / max(parts[0].numel(), 1)
         value = disagreement_cost((1 - mean) * variance, tensor, self.strength)
         return Term(value, {"correlation": mean})

@@ -22,5 +22,6 @@ class L2(ViewRegularizer):
         if self.lam is not None:
             distance = difference.square().sum(2).mean()
             return Term(self.lam * distance, {"distance": distance})
-        distance = (difference - difference.mean(1, keepdim=True)).square().mean()
+        centred = difference - difference.mean(1, keepdim=True)
+        distance = centred.square().sum() / max(centred.numel(), 1)
         return Term(disagreement_cost(distance, tensor, self.strength), {"distance": distance})

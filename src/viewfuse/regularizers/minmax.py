@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 
 from viewfuse.regularizers.base import Regularizer, Term, widen
-from viewfuse.regularizers.cost import edge_cost, width_factor
+from viewfuse.regularizers.cost import REFERENCE_WIDTH, edge_cost, width_factor
 from viewfuse.regularizers.graphs import IGNORED_LABEL, Edges
 
 PUSH_SHARE = 0.35  # each class has its own penalty pairs, so the push also defends rare classes
+FULL_BATCH = 100
 MARGIN = 20.0  # penalty pairs are parted up to this squared distance; past it logits would inflate
 
 
@@ -29,6 +30,16 @@ def _checked_labels(features: Tensor, labels: Tensor | None) -> Tensor:
             f"for {len(labels)} labels. Attach it where tokens or views have been pooled."
         )
     return labels.flatten()
+
+
+def _caution(samples: Tensor, width: int) -> Tensor:
+    """Lower the default form's weight for a small batch and for few classes.
+
+    The edges' gradient is noisy there, and unlike the loss's it never dies away, which costs SGD
+    more than the pull gains.
+    """
+    classes = min(max(width, 2), REFERENCE_WIDTH)  # one logit stands for two classes
+    return (samples / FULL_BATCH).clamp_max(1) * (classes / REFERENCE_WIDTH) ** 1.5
 
 
 @dataclass(frozen=True)
@@ -97,10 +108,11 @@ class MinMax(Regularizer):
         pull = edge_cost(lengths[:, :k1], self.strength) * pairs[:, :k1]
         push = edge_cost(lengths[:, k1:].clamp_max(MARGIN), self.strength) * pairs[:, k1:]
         # With many classes a batch holds few intrinsic pairs, which must not bear the whole pull.
-        labelled = (labels != IGNORED_LABEL).sum()
+        labelled = (labels != IGNORED_LABEL).sum(dtype=features.dtype)
         mean_pull = pull.sum() / torch.maximum(intrinsic, labelled).clamp_min(1)
         mean_push = push.sum() / penalty.clamp_min(1)
-        return Term(mean_pull - PUSH_SHARE * mean_push, stats)
+        weight = _caution(labelled, features.shape[1])
+        return Term(weight * (mean_pull - PUSH_SHARE * mean_push), stats)
 
 
 def min_max(

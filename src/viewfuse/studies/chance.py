@@ -17,9 +17,10 @@ def is_at_chance(predictions: Tensor, labels: Tensor) -> bool:
         return False
     classes, sizes = labels.unique(return_counts=True)
     recalls = [(predictions[labels == label] == label).double().mean().item() for label in classes]
-    chance = 1 / len(classes)
-    standard_error = chance * (chance * (1 - chance) / sizes).sum().sqrt().item()
-    return bool(np.mean(recalls) <= chance + STANDARD_ERRORS * standard_error)
+    # The guesser names each class as often as the model does, but with no regard to the sample.
+    rates = (predictions == classes[:, None]).double().mean(1)
+    standard_error = (rates * (1 - rates) / sizes).sum().sqrt().item()
+    return sum(recalls) <= 1 + STANDARD_ERRORS * standard_error
 
 
 def ended_at_chance(trainer: Trainer) -> bool:
