@@ -23,13 +23,14 @@ class Trial(NamedTuple):
     size: int
     steps: int
     changes: tuple[str, ...] = ()
+    samples: int = 1000
 
 
 TRIALS = [
-    Trial("nin-cifar10", "minmax-table4", "plain", CIFAR, 16, 600),
-    Trial("nin-cifar100", "minmax-table5", "plain", CIFAR, 16, 200),
+    Trial("nin-cifar10", "minmax-table4", "plain", CIFAR, 16, 1500, samples=10_000),
+    Trial("nin-cifar100", "minmax-table5", "plain", FASHION, 16, 300),
     Trial("nin-mnist", "minmax-table6", "plain", FASHION, 16, 200),
-    Trial("nin-svhn", "minmax-table7", "plain", CIFAR, 16, 300),
+    Trial("nin-svhn", "minmax-table7", "plain", FASHION, 16, 200),
     Trial("resnet68", "corrreg-table5-cifar10", "ResNet-68 plain", CIFAR, 8, 150),
     Trial("wrn-28-10", "corrreg-table5-cifar10", "WRN-28-10 plain", FASHION, 8, 50),
     Trial("densenet-bc", "corrreg-table5-cifar10", "DenseNet-BC plain", FASHION, 8, 50),
@@ -50,7 +51,7 @@ def run(trial: Trial) -> list[dict]:
     with tempfile.TemporaryDirectory() as folder:
         viewfuse(
             *("reproduce", trial.recipe, "--arm", trial.arm, "--data", data(trial.data)),
-            *("--out", folder, "--reduce", "seeds=1,samples=2000"),
+            *("--out", folder, "--reduce", f"seeds=1,samples={trial.samples}"),
             *(f"--set={change}" for change in changes),
         )
         rows = json.loads(Path(folder, "results.json").read_text())["rows"]

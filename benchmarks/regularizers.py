@@ -52,7 +52,7 @@ def min_max(batch: int, width: int) -> None:
     row(f"{batch} x {width}", 1000 * ours, theirs / ours, largest / 2**20)
 
 
-def lenet_step(targets: dict, batch: int) -> Callable[[], None]:
+def lenet_step(targets: dict | None, batch: int) -> Callable[[], None]:
     model = lenet().to(memory_format=torch.channels_last)
     regs, optimizer = vf.attach(model, targets), torch.optim.SGD(model.parameters(), 0.01, 0.9)
     x, labels = torch.randn(batch, 32, 32, 3).permute(0, 3, 1, 2), torch.arange(batch) % 10
@@ -94,8 +94,9 @@ for shape in [(128, 512), (128, 2048), (256, 1024), (512, 512), (1024, 512), (10
 print()
 arms = {
     "plain": {},
+    "attach(model)": None,
     "CorrReg on FC5": {"fc5": vf.CorrReg()},
-    "CorrReg and Min-Max": {"fc5": vf.CorrReg(), "fc6": vf.MinMax(on="input")},
+    "CorrReg and Min-Max": {"fc5": vf.CorrReg(), "fc6": vf.MinMax()},
     "CCA on FC5": {"fc5": vf.CCA()},
 }
 row("LeNet step at batch", "plain, ms", *(f"{name} / plain" for name in list(arms)[1:]))

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from viewfuse.regularizers import (
         CCA,
         L2,
+        Attachment,
         BalancedBatchSampler,
         CorrReg,
         CorrRegConv2d,
@@ -25,6 +26,7 @@ __version__ = "0.1.0"
 __all__ = [
     "CCA",
     "L2",
+    "Attachment",
     "BalancedBatchSampler",
     "CorrReg",
     "CorrRegConv2d",

@@ -84,10 +84,24 @@ def _find(model: nn.Module, name: str) -> nn.Module:
 
 
 class Attachment:
-    """The regularizers on one model.
+    """The regularizers on one model, as `attach` returns them. A `with` block removes them.
 
-    After each `penalty`, `values` holds every term under a key such as `"fc/CorrReg"`, and `stats`
-    holds figures such as `"fc/CorrReg/correlation"`. Both are detached tensors.
+    Attributes
+    ----------
+    values : dict of str to Tensor
+        After each `penalty`, every term, detached, under a key such as `"fc/CorrReg"`.
+    stats : dict of str to Tensor
+        Likewise, statistics such as `"fc/CorrReg/correlation"`.
+
+    Examples
+    --------
+    >>> import viewfuse as vf
+    >>> model = nn.Linear(4, 3)
+    >>> with vf.attach(model) as regs:
+    ...     logits = model(torch.randn(12, 4))
+    ...     penalty = regs.penalty(torch.arange(12) % 3)
+    >>> int(regs.stats["logits/MinMax/intrinsic_pairs"])
+    36
     """
 
     def __init__(

@@ -37,6 +37,15 @@ class CCA(ViewRegularizer):
     With `lam`: times their sum. Without: the log cost of one less their mean, times the
     contributions' variance. The ridge is a thousandth of the mean variance. A convolution's
     positions are folded into the batch. It takes the parameters of `CorrReg`.
+
+    Examples
+    --------
+    >>> import viewfuse as vf
+    >>> fusion = torch.nn.Linear(12, 4)
+    >>> regs = vf.attach(fusion, {"": vf.CCA(views=(8, 4))})
+    >>> features = fusion(torch.randn(32, 12))
+    >>> bool(regs.penalty() > 0)
+    True
     """
 
     def term(self, tensor: Tensor, labels: Tensor | None = None) -> Term:

@@ -83,7 +83,24 @@ def _batch_dot(a: Tensor, b: Tensor) -> Tensor:
 def neuron_correlation(y1: Tensor, y2: Tensor, eps: float = EPS) -> Tensor:
     """Equation 3: the correlation over the batch axis, one value per output element.
 
-    `y1` and `y2` are (batch, *outputs). The result is (*outputs), in float32 or better.
+    Parameters
+    ----------
+    y1, y2 : Tensor of shape (batch, *outputs)
+        The two views' contributions.
+    eps : float, default 1e-4
+        Added under the square root.
+
+    Returns
+    -------
+    Tensor of shape (*outputs)
+        In float32 or better.
+
+    Examples
+    --------
+    >>> import viewfuse as vf
+    >>> y = torch.tensor([[1.0], [2.0], [4.0]])
+    >>> vf.neuron_correlation(y, -3 * y).round()
+    tensor([-1.])
     """
     if y1.shape != y2.shape or y1.ndim == 0:
         raise ValueError(

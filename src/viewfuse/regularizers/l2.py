@@ -14,6 +14,16 @@ class L2(ViewRegularizer):
 
     With `lam`: times that distance. Without: its log cost, after centring over the batch.
     It takes the parameters of `CorrReg`.
+
+    Examples
+    --------
+    >>> import torch
+    >>> import viewfuse as vf
+    >>> fusion = torch.nn.Linear(12, 4)
+    >>> regs = vf.attach(fusion, {"": vf.L2(views=(8, 4))})
+    >>> features = fusion(torch.randn(32, 12))
+    >>> bool(regs.penalty() > 0)
+    True
     """
 
     def term(self, tensor: Tensor, labels: Tensor | None = None) -> Term:

@@ -47,8 +47,30 @@ class _CorrRegLayer(nn.Module):
 
 
 class CorrRegLinear(_CorrRegLayer, nn.Linear):
-    """`nn.Linear` with `CorrReg`'s arguments as keywords. Add `layer.penalty()` to the loss."""
+    """`nn.Linear` with CorrReg built in. Add `layer.penalty()` to the loss.
+
+    It takes the stock layer's parameters, and those of `CorrReg` as keywords.
+
+    Examples
+    --------
+    >>> import viewfuse as vf
+    >>> layer = vf.CorrRegLinear(20, 8, views=(12, 8))
+    >>> features = layer(torch.randn(16, 20))
+    >>> layer.penalty().shape
+    torch.Size([])
+    """
 
 
 class CorrRegConv2d(_CorrRegLayer, nn.Conv2d):
-    """`nn.Conv2d` with `CorrReg`'s arguments as keywords. Add `layer.penalty()` to the loss."""
+    """`nn.Conv2d` with CorrReg built in. Add `layer.penalty()` to the loss.
+
+    It takes the stock layer's parameters, and those of `CorrReg` as keywords.
+
+    Examples
+    --------
+    >>> import viewfuse as vf
+    >>> layer = vf.CorrRegConv2d(6, 4, kernel_size=3)
+    >>> features = layer(torch.randn(16, 6, 8, 8))
+    >>> layer.penalty().shape
+    torch.Size([])
+    """

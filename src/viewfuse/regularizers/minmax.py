@@ -118,9 +118,27 @@ class MinMax(Regularizer):
 def min_max(
     features: Tensor, labels: Tensor, k1: int = 5, k2: int = 10, sigma2: float | None = None
 ) -> Tensor:
-    """The paper's objective, unscaled, for features (batch, ...) and labels (batch,).
+    """The paper's objective, unscaled.
 
-    It sums squared distances over ordered pairs: plus for intrinsic edges, minus for penalty
-    edges. With `sigma2`, each edge is weighted by `exp(-distance / sigma2)`.
+    Parameters
+    ----------
+    features : Tensor of shape (batch, ...)
+    labels : Tensor of shape (batch,)
+    k1, k2 : int
+        Same-class neighbours per sample, and cross-class pairs per class.
+    sigma2 : float, optional
+        Weigh each edge by `exp(-distance / sigma2)`.
+
+    Returns
+    -------
+    Tensor
+        The squared distances summed over ordered pairs: plus for intrinsic edges, and minus for
+        penalty edges.
+
+    Examples
+    --------
+    >>> import viewfuse as vf
+    >>> vf.min_max(torch.tensor([0.0, 1.0, 4.0]), torch.tensor([0, 0, 1]), k1=1, k2=1).round()
+    tensor(-16.)
     """
     return MinMax(lam=1.0, k1=k1, k2=k2, sigma2=sigma2).term(features, labels).value

@@ -1,4 +1,4 @@
-"""Batches in which every sample has classmates, as Min-Max needs when classes are many."""
+"""Batches in which every sample has others of its class, for Min-Max with many classes."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,11 +8,29 @@ from torch.utils.data import Sampler
 
 
 class BalancedBatchSampler(Sampler[list[int]]):
-    """A `batch_sampler` that fills batches with runs of about `per_class` classmates.
+    """A `batch_sampler` that fills batches with runs of same-class samples.
 
     An epoch holds every sample exactly once, and spreads each class evenly over its batches. Each
-    iteration shuffles anew. With several processes, give each its `rank` and the `world_size`;
-    a few batches then repeat, so that all take the same number of steps.
+    iteration shuffles anew.
+
+    Parameters
+    ----------
+    labels : Tensor or sequence of int
+        Each sample's class.
+    batch_size : int
+    per_class : int, default 6
+        The length of a run of same-class samples.
+    seed : int, default 0
+    rank, world_size : int
+        With several processes, this one's number and their count. A few batches then repeat, so
+        that all take the same number of steps.
+
+    Examples
+    --------
+    >>> import viewfuse as vf
+    >>> sampler = vf.BalancedBatchSampler(torch.arange(60) % 10, batch_size=12)
+    >>> [len(batch) for batch in sampler]
+    [12, 12, 12, 12, 12]
     """
 
     def __init__(

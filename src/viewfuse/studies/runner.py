@@ -59,7 +59,8 @@ class _Runner:
         self, config: Config, split: Split, title: str, score: Callable[[Trainer], dict[str, Any]]
     ) -> dict[str, Any]:
         """Remembered by its settings and rows, so that more seeds or arms repeat no work."""
-        keys = [config.model_dump(), score.__name__, *(rows.tobytes() for rows in split)]
+        keys: list[object] = [config.model_dump(), score.__name__]
+        keys += [rows.tobytes() for rows in split]
         if any(options.lam is None for options in (config.regularizers or {}).values()):
             keys.append(FORM_VERSION)  # the settings alone do not say what a strength means
         stage = digest(*keys)
