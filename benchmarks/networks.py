@@ -33,7 +33,7 @@ TRIALS = [
     Trial("nin-svhn", "minmax-table7", "plain", FASHION, 16, 200),
     Trial("resnet68", "corrreg-table5-cifar10", "ResNet-68 plain", CIFAR, 8, 150),
     Trial("wrn-28-10", "corrreg-table5-cifar10", "WRN-28-10 plain", FASHION, 8, 50),
-    Trial("densenet-bc", "corrreg-table5-cifar10", "DenseNet-BC plain", FASHION, 8, 50),
+    Trial("densenet-bc", "corrreg-table5-cifar10", "DenseNet-BC plain", FASHION, 8, 100),
     Trial("concat-resnet101", "corrreg-table6", "ResNet-101 plain", FASHION, 32, 40),
     Trial("concat-wrn-50-2", "corrreg-table6", "WRN-50-2 plain", FASHION, 32, 40),
     Trial("concat-resnext101", "corrreg-table6", "ResNeXt-101 plain", FASHION, 32, 40),

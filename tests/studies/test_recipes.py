@@ -73,6 +73,14 @@ def test_no_trial_is_tuned_on_its_own_test_objects(tmp_path, cli, monkeypatch):
         assert not any(name.endswith(tested) for _, seen in trial for name in seen)
 
 
+def test_a_number_of_steps_reaches_an_arm_with_epochs_of_its_own(tmp_path, cli, monkeypatch):
+    steps, real = [], Trainer.run
+    monkeypatch.setattr(Trainer, "run", lambda *args: steps.append(args[0].steps) or real(*args))
+    options = ["--arm=plain, longer", "--reduce=seeds=1", "--set=train.steps=2"]
+    cli("reproduce", "minmax-table1", "--data", samples.cifar(tmp_path / "data"), *options)
+    assert steps == [2, 2]
+
+
 def test_a_split_other_than_the_papers_is_marked(tmp_path, cli):
     (samples.washington(tmp_path / "data") / "testinstance_ids.txt").unlink()
     samples.write(tmp_path / "data/cap/cap_1/cap_1_1_1_crop.png", "damaged")

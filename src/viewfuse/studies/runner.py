@@ -40,7 +40,9 @@ TUNING_SEED = 1_000_003  # apart from the reported seeds, which would else inclu
 class _Runner:
     study: Study
     bench: Bench
+    request: Config
     base: Config
+    """The request, with every open setting planned."""
     chosen: dict[str, Settings] = field(default_factory=dict)
     """Each arm's candidate, on the split that was tuned last."""
 
@@ -50,7 +52,9 @@ class _Runner:
             config = config.updated(self.chosen[name])
         config = config.updated(candidate).updated({"seed": seed % 2**32})
         if config.train.epochs != self.base.train.epochs:
-            config = config.updated({"train.steps": None})  # they would override the arm's epochs
+            # Steps would override the arm's epochs, so keep only those set on top of a recipe's.
+            asked = self.request.train
+            config = config.updated({"train.steps": asked.steps if asked.epochs else None})
         if most := self.study.most_epochs:
             config = config.updated({"train.epochs": min(config.train.epochs or most, most)})
         return resolve(self.bench, config, split)
@@ -181,7 +185,8 @@ def run_study(
             base = config if per_arm else choose_plan(bench, config, splits[0], began, trainings)
             return base.model_dump()
 
-        runner = _Runner(study, bench, Config.model_validate(journal.remember("plan", plan)))
+        planned = Config.model_validate(journal.remember("plan", plan))
+        runner = _Runner(study, bench, config, planned)
         progress.say(f"Trainings: {trainings}. If interrupted, the same command goes on.")
         tuning, chosen = dict[str, Any](), {arm.name: list[str]() for arm in study.arms}
         runs = {arm.name: [list[Any]() for _ in by_seed] for arm in study.arms}
