@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-all lint bench
+.PHONY: demo test test-all test-lowest lint bench
 
 demo: .venv/.installed
 	$(BIN)/viewfuse demo --out runs/demo --overwrite
@@ -11,6 +11,11 @@ test: .venv/.installed-dev
 
 test-all: .venv/.installed-dev
 	$(BIN)/pytest -q -n 2
+
+test-lowest: .venv/.installed-dev
+	$(BIN)/uv venv -q --allow-existing .venv-lowest
+	$(BIN)/uv pip install -q -p .venv-lowest --resolution lowest-direct -e ".[test]"
+	.venv-lowest/bin/pytest -q -n 2 -m "not slow and not pretrained"
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

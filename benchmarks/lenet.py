@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms as T
 
 from benchmarks.tools import data, row, viewfuse
-from viewfuse.data.sources import read
+from viewfuse.loading.sources import read
 from viewfuse.models.classic import lenet
 
 STEPS = 100

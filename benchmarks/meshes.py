@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.plain.pyrender_views import draw, pyrender, trimesh
 from benchmarks.tools import PLAIN, data, python, race, row, viewfuse
-from viewfuse.views.meshfile import read_mesh
-from viewfuse.views.raster import draw_ring
+from viewfuse.formats.mesh import read_mesh
+from viewfuse.formats.raster import draw_ring
 
 paths = sorted(data("ModelNet10").rglob("*.off"))[::32]
 renderer = pyrender.OffscreenRenderer(224, 224)

@@ -4,14 +4,14 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.tools import data
-from viewfuse.config import Config
+from viewfuse.learners.network.tuning import CANDIDATES
 from viewfuse.progress import Progress
+from viewfuse.runtime import Runtime
+from viewfuse.settings import Settings
 from viewfuse.studies.compare import PLAIN
 from viewfuse.studies.runner import run_study
 from viewfuse.studies.study import Arm, Study
-from viewfuse.training.job import open_dataset
-from viewfuse.training.runtime import Runtime
-from viewfuse.training.tuning import CANDIDATES
+from viewfuse.workflows.prepare import open_dataset
 
 default = {"regularizers": CANDIDATES[0]}
 arms = [
@@ -23,8 +23,8 @@ arms = [
     ),
 ]
 study = Study(title="ASL", arms=arms, seeds=2, measures=["accuracy", "occluded50"])  # 11 px of 32
-config = Config().updated({"model.name": "cnn", "train.steps": 600})
-dataset = open_dataset(data("asl/manifest.csv"), config, Progress())
+config = Settings().updated({"model.name": "cnn", "train.steps": 600})
+dataset, _ = open_dataset(data("asl/manifest.csv"), config, Progress())
 with tempfile.TemporaryDirectory() as out:
     run_study(study, dataset, config, Path(out), Runtime.on(), Progress())
     print(Path(out, "results.md").read_text())

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.tools import PLAIN, data, python, row, viewfuse
-from viewfuse.data.sources import read
+from viewfuse.loading.sources import read
 
 COUNT, SIZE = 1500, 168
 cifar, script = read(data("cifar-10-batches-bin")), PLAIN / "frozen_features.py"

@@ -19,9 +19,9 @@ from sklearn.svm import SVC
 
 import viewfuse as vf
 from benchmarks.tools import data, row
-from viewfuse.data.sources import read
-from viewfuse.training.metrics import calibration_error
-from viewfuse.training.tuning import CANDIDATES
+from viewfuse.evaluation.metrics import calibration_error
+from viewfuse.learners.network.tuning import CANDIDATES
+from viewfuse.loading.sources import read
 
 SETS = ["handwritten", "scene15", "pie", "cub", "bbcsport", "leaves"]
 BASELINES = {

@@ -19,7 +19,7 @@ def machine() -> str:
 
     info = Path("/proc/cpuinfo").read_text() if Path("/proc/cpuinfo").exists() else ""
     name = re.search(r"model name\s*: (.*)|$", info)[1] or platform.processor()
-    fast = torch.cpu._is_avx512_bf16_supported()
+    fast = torch.cpu.get_capabilities().get("avx512_bf16", False)
     return f"{name}, {torch.get_num_threads()} threads, bfloat16: {fast}, torch {torch.__version__}"
 
 

@@ -40,7 +40,7 @@ def npz(folder, count=90, **more):
 def table_folder(folder, count=60):
     (gene, lipid), labels = blobs(count)
     ids = pd.Index([f"p{row}" for row in range(count)], name="id")
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     pd.DataFrame(gene, ids).add_prefix("g").round(3).to_csv(folder / "gene.csv")
     pd.DataFrame(lipid, ids).add_prefix("l").round(3).iloc[::-1].to_csv(folder / "lipid.csv")
     pd.DataFrame({"label": np.array(CLASSES)[labels]}, ids).to_csv(folder / "labels.csv")

@@ -1,4 +1,5 @@
 import csv
+import re
 import subprocess
 import sys
 
@@ -97,7 +98,7 @@ def test_names_stay_text(tmp_path, cli):
     ("code", "allowed"),
     [
         ("import viewfuse.cli", set()),
-        ("import viewfuse.views.meshpictures", set()),
+        ("import viewfuse.workflows.render", set()),
         ("import viewfuse; viewfuse.attach", {"torch"}),
     ],
 )
@@ -109,4 +110,5 @@ def test_heavy_imports_wait(code, allowed):
 
 @pytest.mark.slow
 def test_demo(cli):
-    assert "Test accuracy 9" in cli("demo", "--out", "run").out
+    printed = cli("demo", "--out", "run").out
+    assert float(re.search(r"Test accuracy ([\d.]+)%", printed)[1]) > 95

@@ -60,7 +60,8 @@ def test_pipelines_and_searches():
 
 
 def test_text_columns_and_unseen_categories():
-    frame = pd.DataFrame({"colour": np.array(["red", "green", "blue"])[CODES], "size": A[:, 0] * 0})
+    colours = np.array(["red", "green", "blue", "pink"])[np.where(np.arange(120) % 6, CODES, 3)]
+    frame = pd.DataFrame({"colour": colours, "size": A[:, 0] * 0})
     model = quick().fit(frame, Y)
     assert model.score(frame.assign(colour=frame["colour"].str.upper()), Y) == 1
     assert np.isfinite(model.predict_proba(frame.assign(colour="mauve"))).all()

@@ -14,9 +14,9 @@ from sklearn.model_selection import train_test_split
 from torch import Tensor
 
 from benchmarks.tools import data
-from viewfuse.config import DataOptions
-from viewfuse.data.dataset import Request
-from viewfuse.data.sources import read
+from viewfuse.loading import ReadRequest
+from viewfuse.loading.sources import read
+from viewfuse.settings import DataSettings
 
 CIFAR_TEST = slice(50_000, 60_000)
 CIFAR_VALIDATION = slice(40_000, 50_000)
@@ -65,7 +65,9 @@ def _table(name: str) -> Samples:
             return torch.tensor(np.concatenate([np.loadtxt(p, delimiter=",") for p in paths]))
 
         return Samples([both_parts(view).float() for view in "123"], both_parts("labels").long())
-    dataset = read(data(f"tables/{name}.mat"), Request(DataOptions(samples_in=_samples_in(name))))
+    dataset = read(
+        data(f"tables/{name}.mat"), ReadRequest(DataSettings(samples_in=_samples_in(name)))
+    )
     matrices = [column.values for column in dataset.views.values()]
     views = [torch.tensor(m.toarray() if sparse.issparse(m) else m).float() for m in matrices]
     return Samples(views, torch.from_numpy(dataset.targets(dataset.classes)))

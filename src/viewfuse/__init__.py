@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from viewfuse.errors import InputError
+    from viewfuse.errors import InputError, InputWarning
     from viewfuse.estimator import MultiViewClassifier
     from viewfuse.regularizers import (
         CCA,
@@ -19,8 +19,9 @@ if TYPE_CHECKING:
         min_max,
         neuron_correlation,
     )
-    from viewfuse.training.folder import load
-    from viewfuse.training.job import train
+    from viewfuse.runs.folder import load
+    from viewfuse.runs.run import Run
+    from viewfuse.workflows.train import train
 
 __version__ = "0.1.0"
 __all__ = [
@@ -32,8 +33,10 @@ __all__ = [
     "CorrRegConv2d",
     "CorrRegLinear",
     "InputError",
+    "InputWarning",
     "MinMax",
     "MultiViewClassifier",
+    "Run",
     "attach",
     "load",
     "min_max",
@@ -44,9 +47,11 @@ __all__ = [
 # Names load on first use, so that `viewfuse --help` never waits for torch.
 _HOMES = dict.fromkeys(__all__, "regularizers") | {
     "InputError": "errors",
+    "InputWarning": "errors",
+    "Run": "runs.run",
     "MultiViewClassifier": "estimator",
-    "load": "training.folder",
-    "train": "training.job",
+    "load": "runs.folder",
+    "train": "workflows.train",
 }
 
 

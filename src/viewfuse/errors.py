@@ -1,30 +1,73 @@
-"""The one kind of error that users should see without a traceback."""
+"""How viewfuse tells users about their input: one error class and one warning class."""
 
+import inspect
+import traceback
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import takewhile
 
 
 class InputError(ValueError):
-    """Something is wrong with the user's data or settings. The message says what to do."""
+    """The data or the settings cannot be used. The message names the file and the fix.
+
+    Examples
+    --------
+    >>> import viewfuse as vf
+    >>> try:
+    ...     vf.load("nowhere")
+    ... except vf.InputError as error:
+    ...     print(error)
+    nowhere: is not a finished run. Give the folder that train wrote.
+    """
+
+
+class InputWarning(UserWarning):
+    """A note on the input: something was guessed, left out, missing, or looks like a leak.
+
+    The commands print each note once. In Python, filter them like any other warning.
+
+    Examples
+    --------
+    >>> import viewfuse as vf
+    >>> with warnings.catch_warnings(action="error", category=vf.InputWarning):
+    ...     pass  # in here, any note stops the program
+    """
 
 
 class UnclearLabel(InputError):
     """The data can be read, but the user must say which of its parts is the label."""
 
 
+class Diverged(InputError):
+    """The loss or the weights stopped being finite."""
+
+
+def warn(*notes: str) -> None:
+    """Issue each note as an `InputWarning`, from the line that called viewfuse."""
+    frames = traceback.walk_stack(inspect.currentframe())
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in frames)
+    depth = len(list(takewhile(lambda name: name.startswith("viewfuse."), modules)))
+    for note in notes:
+        warnings.warn(note, InputWarning, stacklevel=depth + 1)
+
+
 @contextmanager
 def reading(path: object, what: str, fix: str) -> Iterator[None]:
-    """Blame the file for whatever a parser raises: on damaged input that can be anything."""
+    """Blame the file for what a parser raises, which on damaged input can be almost anything.
+
+    Keep the block to the parsing itself, so that it does not hide our own bugs.
+    """
     try:
         yield
-    except InputError:
+    except (InputError, ImportError, NameError):
         raise
     except Exception as error:
         cause = " ".join(str(error).split())[:200] or type(error).__name__
         raise InputError(f"{path}: cannot be read as {what} ({cause}). {fix}") from error
 
 
-def some(items: Sequence[object], most: int = 5) -> str:
+def format_list(items: Sequence[object], limit: int = 5) -> str:
     """The first few items, for a message."""
-    more = f" and {len(items) - most} more" if len(items) > most else ""
-    return ", ".join(map(str, items[:most])) + more
+    more = f" and {len(items) - limit} more" if len(items) > limit else ""
+    return ", ".join(map(str, items[:limit])) + more

@@ -2,11 +2,12 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import Any
 
 PREDICTIONS_HEADER = b"id,label,confidence"
+TABLE_SUFFIXES = {".csv", ".tsv"}
 CONTACT_SHEET = "viewfuse-contact-sheet.png"
 _JUNK = re.compile(
     r"\..*|~\$.*|__macosx|__pycache__|@eadir|thumbs\.db|desktop\.ini|" + CONTACT_SHEET,
@@ -14,7 +15,7 @@ _JUNK = re.compile(
 )
 
 
-def natural(text: object) -> list[Any]:
+def natural_key(text: object) -> list[Any]:
     """A sort key under which 2 comes before 10."""
     parts = re.split(r"([0-9]+)", str(text).casefold())
     return [[int(part) if i % 2 else part for i, part in enumerate(parts)], str(text)]
@@ -28,10 +29,12 @@ def list_files(root: Path) -> list[Path]:
             folders.clear()
             continue
         visited.add(real)
-        folders[:] = sorted((name for name in folders if not _JUNK.fullmatch(name)), key=natural)
-        found += [Path(folder, n) for n in sorted(names, key=natural) if not _JUNK.fullmatch(n)]
+        folders[:] = sorted(
+            (name for name in folders if not _JUNK.fullmatch(name)), key=natural_key
+        )
+        found += [Path(folder, n) for n in sorted(names, key=natural_key) if not _JUNK.fullmatch(n)]
     return found
 
 
-def with_suffix(files: Sequence[Path], suffixes: set[str]) -> list[Path]:
+def with_suffix(files: Sequence[Path], suffixes: Container[str]) -> list[Path]:
     return [path for path in files if path.suffix.lower() in suffixes]

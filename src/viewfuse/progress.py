@@ -1,17 +1,16 @@
-"""How long jobs tell of their progress. The default says nothing."""
+"""How a long job shows that it is working. Notes on the input are warnings; see `errors`."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
 class Progress:
-    def say(self, message: str) -> None:
-        """Tell of a choice or an oddity."""
+    """Shows nothing. The command line has a subclass that draws on the terminal."""
 
-    def log(self, figures: dict[str, float], step: int) -> None:
-        """Pass training figures to a tracker."""
+    def status(self, message: str) -> None:
+        """Say what the job is doing."""
 
     @contextmanager
     def task(self, title: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
-        """Yield a function that advances a bar."""
+        """Yield a function that advances a progress bar."""
         yield lambda _: None

@@ -1,6 +1,7 @@
 """Files that are whole or absent, and the cache that holds what is slow to compute."""
 
 import hashlib
+import json
 import os
 import secrets
 from collections.abc import Iterator
@@ -30,6 +31,10 @@ def atomic(path: Path, durable: bool = True) -> Iterator[Path]:
 def write(path: Path, content: str | bytes) -> None:
     with atomic(path) as partial:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def json_bytes(value: object) -> bytes:
+    return (json.dumps(value, indent=1) + "\n").encode()
 
 
 def digest(*parts: object) -> str:

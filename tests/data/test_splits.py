@@ -7,20 +7,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from viewfuse import InputError
-from viewfuse.config import DataOptions
 from viewfuse.data.dataset import Dataset, texts
-from viewfuse.data.sources import read
 from viewfuse.data.splits import make_folds, make_split
-from viewfuse.views.column import Column
+from viewfuse.data.view_data import ViewData
+from viewfuse.loading.sources import read
+from viewfuse.settings import DataSettings
 
-OPTIONS = DataOptions()
+OPTIONS = DataSettings()
 sizes = st.lists(st.integers(2, 60), min_size=2, max_size=8)
 
 
 def dataset(labels, **more):
     more = {key: texts(values) for key, values in more.items()}
     return Dataset(
-        "d", {"x": Column("features", np.zeros((len(labels), 1)))}, texts(labels), **more
+        "d", {"x": ViewData("features", np.zeros((len(labels), 1)))}, texts(labels), **more
     )
 
 

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
-from viewfuse.models.backbones import TimmBackbone
-from viewfuse.models.catalogue import CONCAT_BACKBONES
+from viewfuse.learners.network.architectures import ARCHITECTURES
+from viewfuse.models.backbones import TimmBackbone, Weights
 from viewfuse.models.classic import lenet, network_in_network, quick_cnn
 from viewfuse.models.convnet import ConvNet
 from viewfuse.models.residual import densenet_bc, preact_resnet
@@ -39,7 +39,10 @@ def test_exact_parameter_counts(build, published):
         (lambda: preact_resnet(blocks=4, widen=10), 36.5),
         (densenet_bc, 25.6),
         *(
-            (lambda own=name: TimmBackbone(CONCAT_BACKBONES[own], 224, False), millions - 2.049)
+            (
+                lambda name=name: TimmBackbone(ARCHITECTURES[name].backbone, 224, Weights()),
+                millions - 2.049,
+            )
             for name, millions in [
                 ("concat-resnet101", 44.55),
                 ("concat-wrn-50-2", 68.88),
@@ -91,7 +94,7 @@ def test_standardising_by_chunks_skips_gaps_and_constants():
     values = torch.randn(50, 3) * torch.tensor([1e-3, 5, 0]) + torch.tensor([0, 1e4, 7])
     values[::7, 0] = torch.nan
     standardize = Standardize(3)
-    standardize.fit(lambda: ((chunk, None) for chunk in values.split(8)))
+    standardize.fit(lambda: values.split(8))
     centred = values.double() - values.double().nanmean(0)
     expected = (centred / centred.square().nanmean(0).sqrt()).nan_to_num().float()
     torch.testing.assert_close(standardize(values), expected, atol=1e-3, rtol=0)

@@ -7,9 +7,9 @@ import samples
 import torch
 from scipy.stats import ttest_1samp
 
-from viewfuse.studies.chance import is_at_chance
-from viewfuse.studies.statistics import paired_difference
-from viewfuse.training.loop import Trainer
+from viewfuse.evaluation.chance import is_at_chance
+from viewfuse.evaluation.statistics import paired_difference
+from viewfuse.learners.network.trainer import Trainer
 
 QUICK = ["--out", "out", "--set", "train.steps=8", "--set", "model.width=16"]
 
@@ -23,7 +23,7 @@ def test_compare_runs_every_arm_and_repeats_no_work(tmp_path, cli, monkeypatch):
         table["arm"]
     )
     results = json.loads((tmp_path / "out/results.json").read_text())
-    assert {len(arm["tuning"]) for arm in results["arms"]} == {3}
+    assert {len(arm["tuning"]) for arm in results["arms"] if arm["name"] != "default"} == {3}
     assert "| CorrReg |" in (tmp_path / "out/results.md").read_text()
     trainings.clear()
     cli("compare", data, "--seeds", 3, "--arm", "corrreg", *QUICK)
@@ -55,10 +55,10 @@ def test_a_diverging_arm_is_reported_and_the_rest_go_on(tmp_path, cli):
 def test_a_run_at_chance_is_flagged_and_not_averaged_in(tmp_path, cli, monkeypatch):
     real = Trainer.run
 
-    def run(trainer, stage, title, validation):
-        history = real(trainer, stage, title, validation)
-        if title == "dropout 0.1, seed 2 of 3":
-            for parameter in trainer.model.network.parameters():
+    def run(trainer, stage, validation):
+        history = real(trainer, stage, validation)
+        if stage.title == "dropout 0.1, seed 2 of 3":
+            for parameter in trainer.network.parameters():
                 parameter.data.zero_()
         return history
 

@@ -4,10 +4,10 @@ import samples
 import torch
 
 from viewfuse import InputError
-from viewfuse.views.augment import Warp
+from viewfuse.views.augmentation import Warp
 from viewfuse.views.depth import Depth, read_depth, surface_normals
-from viewfuse.views.image import Photo
-from viewfuse.views.pictures import Pixels
+from viewfuse.views.images import Pixels
+from viewfuse.views.photo import Photo
 
 CAMERA = (90.0, 110.0, 20.0, 35.0)
 DOWN, ACROSS = np.mgrid[:64, :64]

@@ -8,10 +8,10 @@ import torch
 from PIL import Image
 
 from viewfuse import InputError
-from viewfuse.models.whitening import ZCA, LocalContrast, global_contrast
-from viewfuse.views.column import Column
-from viewfuse.views.image import Photo
-from viewfuse.views.imagefile import read_picture
+from viewfuse.data.view_data import ViewData
+from viewfuse.formats.image import read_image
+from viewfuse.models.image_preprocessing import ZCA, LocalContrast, global_contrast
+from viewfuse.views.photo import Photo
 
 PIXELS = np.random.default_rng(0).integers(0, 255, (16, 16, 3), dtype=np.uint8)
 
@@ -20,13 +20,13 @@ def test_a_phone_photo_is_turned_upright(tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6
     Image.fromarray(np.rot90(PIXELS)).save(tmp_path / "a.png", exif=exif)
-    np.testing.assert_array_equal(read_picture(tmp_path / "a.png", 16, 3, "stretch"), PIXELS)
+    np.testing.assert_array_equal(read_image(tmp_path / "a.png", 16, 3, "stretch"), PIXELS)
 
 
 @pytest.mark.parametrize("mode", ["L", "P", "RGBA", "CMYK"])
 def test_every_colour_mode_gives_the_same_shades(tmp_path, mode):
     Image.new("RGB", (9, 7), (102, 102, 102)).convert(mode).save(tmp_path / "a.tif")
-    assert (read_picture(tmp_path / "a.tif", 8, 3, "cover") == 102).all()
+    assert (read_image(tmp_path / "a.tif", 8, 3, "cover") == 102).all()
 
 
 @pytest.mark.parametrize("side", [12_000, 100_000])
@@ -38,11 +38,11 @@ def test_a_huge_image_is_refused_from_its_header(tmp_path, side):
         content[:12] + header + struct.pack(">I", zlib.crc32(header)) + content[33:],
     )
     with pytest.raises(InputError, match="limit"):
-        read_picture(tmp_path / "a.png", 8, 3, "cover")
+        read_image(tmp_path / "a.png", 8, 3, "cover")
 
 
 def test_streaming_gives_the_same_batches_as_memory(tmp_path):
-    column = Column("image", [*samples.photos(tmp_path, 6).rglob("*.png"), None])
+    column = ViewData("image", [*samples.photos(tmp_path, 6).rglob("*.png"), None])
     view, rows = Photo(name="v", size=12, crop=12), np.array([6, 2, 0, 2])
     streamed, kept = view.open(column, 0), view.open(column, 1e9)
     assert streamed.kept is None and not streamed(rows)[0].any()
@@ -53,7 +53,7 @@ def test_streaming_gives_the_same_batches_as_memory(tmp_path):
 def test_zca_matches_its_definition():
     images = torch.randn(200, 3, 4, 4)
     zca = ZCA(3, 4)
-    zca.fit(lambda: ((chunk, None) for chunk in images.split(64)))
+    zca.fit(lambda: images.split(64))
     flat = images.flatten(1).double().numpy()
     flat -= flat.mean(1, keepdims=True)
     flat *= 55 / np.linalg.norm(flat, axis=1, keepdims=True)

@@ -5,9 +5,9 @@ import trimesh
 from PIL import Image
 
 from viewfuse import InputError
+from viewfuse.formats.mesh import read_mesh, render
+from viewfuse.formats.raster import FILL, draw_ring
 from viewfuse.views.mesh import cached_render
-from viewfuse.views.meshfile import read_mesh, render
-from viewfuse.views.raster import FILL, draw_ring
 
 
 def chair():

@@ -1,35 +1,56 @@
 """The command line: parsing and printing only. Heavy imports wait until a command runs."""
 
+import os
 import re
 import signal
 import sys
 import warnings
+from importlib import import_module
+from typing import Any
 
-from viewfuse.cli import studying, training, using
 from viewfuse.cli.options import app
-from viewfuse.errors import InputError
+from viewfuse.cli.output import printable
+from viewfuse.errors import InputError, InputWarning
 
-__all__ = ["app", "main", "studying", "training", "using"]
+COMMANDS = "demo inspect train evaluate predict compare reproduce render export".split()
+for command in COMMANDS:
+    app.command()(getattr(import_module(f"viewfuse.cli.{command}"), command))
+
+
+def _print_notes_once() -> None:
+    """Under a launcher, only the first process prints them."""
+    printed, show_other = set[str](), warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
+        if not issubclass(category, InputWarning):
+            show_other(message, category, *where, **more)
+        elif str(message) not in printed and os.environ.get("RANK", "0") == "0":
+            printed.add(str(message))
+            print(printable(str(message)), file=sys.stderr)
+
+    warnings.showwarning = show
+    warnings.simplefilter("always", InputWarning)
+    # Pillow warns of odd metadata, and of sizes for which viewfuse has its own limit.
+    warnings.filterwarnings("ignore", module="PIL")
 
 
 def main() -> None:
     # Leaving by an exception removes partial files and frees the lock.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    # Pillow warns of odd metadata, and of sizes for which viewfuse has its own limit.
-    warnings.filterwarnings("ignore", module="PIL")
     try:
-        app()
+        with warnings.catch_warnings():
+            _print_notes_once()
+            app()
     except InputError as error:
         problem = str(error)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         problem = f"{place}{error.strerror or error}. Mend that and run the command again."
     except (MemoryError, RuntimeError) as error:
+        # torch's CPU and MPS allocators raise a plain RuntimeError, so only the text can tell.
         if isinstance(error, RuntimeError) and not re.search(
-            "out of memory|allocate memory", str(error)
+            "(out of|allocate) memory", str(error)
         ):
             raise
         problem = "out of memory. Lower train.batch_size, images.size or data.memory_gb."
-    from viewfuse.cli.terminal import printable
-
     sys.exit(f"error: {printable(problem)}")

@@ -38,8 +38,7 @@ def option(help: str, metavar: str | None = None, *names: str, **more: Any) -> A
 
 
 Data = Annotated[
-    Path,
-    typer.Argument(help="A folder of images, meshes or CSV files; a CSV, .mat or .npz file."),
+    Path, typer.Argument(help="A folder of images, meshes or CSV files; a CSV, .mat or .npz file.")
 ]
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="The folder that train wrote.")]
 Label = Annotated[str | None, option("The column that holds the classes.", "COLUMN")]
@@ -53,9 +52,13 @@ Folds = Annotated[int | None, option("Cross-validate, for small data sets.", "K"
 Device = Annotated[str | None, option("cpu, cuda, cuda:1 or mps. Default: the fastest.", "D")]
 Skip = Annotated[bool, option("Leave out damaged files, and list them.", None, "--skip-unreadable")]
 Overwrite = Annotated[bool, option("Replace what is already there.", None, "--overwrite")]
+Arms = Annotated[
+    list[str] | None,
+    option("Run only this arm and its baseline; may be repeated.", "NAME", "--arm"),
+]
 Precision = Annotated[
     Literal["float32", "bfloat16"] | None,
-    option("Default: bfloat16 for 500 or more pictures, if that is faster."),
+    option("Default: bfloat16 for 500 or more images, if that is faster."),
 ]
 
 
@@ -76,14 +79,14 @@ def parse_pairs(pairs: list[str]) -> dict[str, Any]:
 
 def gather_settings(file: Path | None, sets: list[str] | None, **flags: Any) -> dict[str, Any]:
     """The file's settings, overridden by --set, overridden by the flags that were given."""
-    from viewfuse.config import Config
+    from viewfuse.settings import Settings
 
     settings = {}
     if file is not None:
         with reading(file, "TOML settings", "Check the path and the file's syntax."):
             settings = tomllib.loads(file.read_text(encoding="utf-8-sig"))
         try:
-            Config().updated(settings)
+            Settings().updated(settings)
         except InputError as error:
             raise InputError(f"{file}: {error}") from None
     keys = {

@@ -7,67 +7,66 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from viewfuse.cli.terminal import Terminal
-from viewfuse.errors import InputError, some
+from viewfuse.errors import InputError, format_list
+from viewfuse.learners import Tracker
 from viewfuse.progress import Progress
-from viewfuse.training.runtime import Runtime, pick_device
+from viewfuse.runtime import Runtime, pick_device
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 
 
 def keep_freed_memory() -> None:
-    """Stop glibc from handing each batch's memory back, only to fault it in again next step."""
+    """Stop glibc from handing each batch's memory back, only to fault it in again next step.
+
+    Its environment variables would do the same, but are read only as the process starts.
+    """
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL("libc.so.6")
         libc.mallopt(_MMAP_THRESHOLD, 2**25)
         libc.mallopt(_TRIM_THRESHOLD, 2**29)
 
 
-class _Tracker:
-    """Starts at the first figure, by when the job has claimed its folder."""
+@contextmanager
+def tracking(name: str | None, out: Path, runtime: Runtime) -> Iterator[Tracker | None]:
+    """One of Accelerate's trackers. It starts at the first metric, once the job owns `out`."""
+    if not (name and runtime.is_main):
+        yield None
+        return
+    from accelerate import Accelerator
+    from accelerate.tracking import get_available_trackers
 
-    def __init__(self, name: str, out: Path, cpu: bool) -> None:
-        from accelerate import Accelerator
-        from accelerate.tracking import get_available_trackers
+    if name not in (known := [str(tracker) for tracker in get_available_trackers()]):
+        others = f", or choose from {format_list(known, 12)}" if known else ""
+        raise InputError(f"the tracker {name} is not installed; install it{others}")
+    accelerator = Accelerator(cpu=runtime.on_cpu, log_with=name, project_dir=out / "logs")
 
-        if name not in (known := [str(tracker) for tracker in get_available_trackers()]):
-            raise InputError(
-                f"the tracker {name} is not installed; install it"
-                + (f", or choose from {some(known, 12)}" if known else "")
-            )
-        self.accelerator = Accelerator(cpu=cpu, log_with=name, project_dir=out / "logs")
-        self.project = out.resolve().name
+    def log(metrics: dict[str, float], step: int) -> None:
+        if not accelerator.trackers:
+            accelerator.init_trackers(out.resolve().name)
+        accelerator.log(metrics, step)
 
-    def __call__(self, figures: dict[str, float], step: int) -> None:
-        if not self.accelerator.trackers:
-            self.accelerator.init_trackers(self.project)
-        self.accelerator.log(figures, step)
+    yield log
+    for tracker in accelerator.trackers:
+        tracker.finish()
 
 
 @contextmanager
-def launched(
-    device: str | None, tracker: str | None = None, out: Path = Path()
-) -> Iterator[tuple[Runtime, Progress]]:
-    """This process's part in the job. Under a launcher, only the first one speaks."""
+def launched(device: str | None) -> Iterator[tuple[Runtime, Progress]]:
+    """This process's part in the job. Under a launcher, only the first one shows progress."""
     keep_freed_memory()
-    cpu = pick_device(device).type == "cpu"
-    state: Any = None
-    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
-        from accelerate import PartialState
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        yield Runtime.on(device), Terminal()
+        return
+    from accelerate import PartialState
 
-        state = PartialState(cpu=cpu)
-        runtime = Runtime.on(
-            "cpu" if cpu else str(state.device), state.process_index, state.num_processes
-        )
-    else:
-        runtime = Runtime.on(device)
-    log = _Tracker(tracker, out, cpu) if tracker and runtime.leads else None
-    yield runtime, Terminal(log) if runtime.leads else Progress()
-    for own in log.accelerator.trackers if log else []:
-        own.finish()
-    if state:
-        state.wait_for_everyone()
-        state.destroy_process_group()
-        time.sleep(0.2)  # gloo's threads abort the process if they free a tensor while Python exits
+    on_cpu = pick_device(device).type == "cpu"
+    state = PartialState(cpu=on_cpu)
+    device = "cpu" if on_cpu else str(state.device)
+    runtime = Runtime.on(device, state.process_index, state.num_processes)
+    yield runtime, Terminal() if runtime.is_main else Progress()
+    state.wait_for_everyone()
+    state.destroy_process_group()
+    # gloo's threads cannot be joined, and abort if they free a tensor while Python exits.
+    time.sleep(0.2)

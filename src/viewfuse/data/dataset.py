@@ -1,6 +1,5 @@
-"""Named views, labels, groups and splits."""
+"""The dataset type: named views, with labels, ids, groups and splits."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,34 +7,19 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from viewfuse.config import DataOptions
-from viewfuse.errors import InputError, some
-from viewfuse.files import natural
+from viewfuse.data.schema import TableSchema
+from viewfuse.data.view_data import Rows, ViewData
+from viewfuse.errors import InputError, format_list
+from viewfuse.files import natural_key
 from viewfuse.storage import digest
-from viewfuse.views.column import Column, Rows
 
 Texts = NDArray[np.object_]
-SPLIT_NAMES = {
-    **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["val", "valid", "validation", "dev"], "validation"),
-    **dict.fromkeys(["test", "testing"], "test"),
-}
-
-
-@dataclass(frozen=True)
-class Request:
-    """What a reader is asked for. When predicting, `widths` holds the run's feature views."""
-
-    options: DataOptions = field(default_factory=DataOptions)
-    needs_labels: bool = True
-    widths: dict[str, int] = field(default_factory=dict)
 
 
 def texts(values: Iterable[object]) -> Texts:
-    """Labels, ids or groups as text. 3.0 becomes "3", and a gap becomes ""."""
+    """Labels, ids or groups as text. 3.0 becomes "3", and a missing value becomes ""."""
 
     def text(value: Any) -> str:
         if isinstance(value, float) and value.is_integer():
@@ -51,7 +35,7 @@ class Dataset:
     """`labels`, `groups` and `splits` hold text, which is empty where it is unknown."""
 
     source: Path | str
-    views: dict[str, Column]
+    views: dict[str, ViewData]
     labels: Texts | None = None
     ids: Texts | None = None
     groups: Texts | None = None
@@ -61,16 +45,18 @@ class Dataset:
     """Whether the source is known to keep its labels under a horizontal flip."""
     label_source: str | None = None
     """The column that the labels came from, for a run to look for again."""
+    tables: dict[str, TableSchema] = field(default_factory=dict)
+    """How each table that the views came from was read."""
 
     def __post_init__(self) -> None:
         if not self.views:
             raise InputError(f"{self.source}: holds no features, images or meshes to learn from")
-        lengths = {name: len(column) for name, column in self.views.items()}
+        lengths = {name: len(data) for name, data in self.views.items()}
         for name in ("labels", "ids", "groups", "splits"):
             if (values := getattr(self, name)) is not None:
                 lengths[name] = len(values)
         if len(set(lengths.values())) > 1:
-            listed = some([f"{name} has {count}" for name, count in lengths.items()], 12)
+            listed = format_list([f"{name} has {count}" for name, count in lengths.items()], 12)
             raise InputError(
                 f"{self.source}: the views differ in length ({listed}). Give each one row per "
                 "sample, and leave a row empty where a sample lacks that view."
@@ -88,7 +74,7 @@ class Dataset:
 
     @property
     def classes(self) -> list[str]:
-        return sorted(set(() if self.labels is None else self.labels) - {""}, key=natural)
+        return sorted(set(() if self.labels is None else self.labels) - {""}, key=natural_key)
 
     @property
     def test_rows(self) -> Rows:
@@ -97,7 +83,7 @@ class Dataset:
         return np.flatnonzero(splits == ("test" if "test" in splits.tolist() else "validation"))
 
     def targets(self, classes: Sequence[str]) -> NDArray[np.int64]:
-        """Each label's place in `classes`, or -1."""
+        """Each label's index in `classes`, or -1."""
         labels = np.full(len(self), "") if self.labels is None else self.labels
         return pd.Index(classes).get_indexer(pd.Index(labels)).astype(np.int64)
 
@@ -107,7 +93,7 @@ class Dataset:
             for name in ("labels", "groups", "splits")
             if (values := getattr(self, name)) is not None
         }
-        views = {name: column.take(rows) for name, column in self.views.items()}
+        views = {name: data.take(rows) for name, data in self.views.items()}
         return replace(self, views=views, ids=self.names[rows], **chosen)
 
     def with_splits_of(self, other: "Dataset") -> Self:
@@ -118,68 +104,23 @@ class Dataset:
             self, splits=other.splits[pd.Index(other.names).get_indexer(pd.Index(self.names))]
         )
 
-    def noting(self, *notes: str) -> Self:
+    def with_notes(self, *notes: str) -> Self:
         return replace(self, notes=[*self.notes, *notes])
+
+    def missing_view_notes(self) -> list[str]:
+        notes = []
+        for name, data in self.views.items():
+            if not data.present.any():
+                notes.append(f"No sample has the view {name}, so the other views decide.")
+            elif not data.present.all():
+                ids = list(self.names[~data.present])
+                notes.append(f"{len(ids)} samples lack the view {name}: {format_list(ids, 3)}.")
+        return notes
 
     def fingerprint(self) -> dict[str, str]:
         """A digest of each part's content, to tell whether data has changed and where."""
-        parts = {f"view {name}": digest(column.digests) for name, column in self.views.items()}
+        parts = {f"view {name}": digest(data.digests) for name, data in self.views.items()}
         for name in ("labels", "groups", "splits"):
             values = getattr(self, name)
             parts[name] = digest(None if values is None else values.tolist())
         return parts
-
-
-def split_of(name: str) -> tuple[str | None, str]:
-    """The split that a word in the name marks, as in x1_train, and the rest of the name."""
-    words = re.split(r"([/_ .-])", name)
-    splits = [SPLIT_NAMES[word.casefold()] for word in words if word.casefold() in SPLIT_NAMES]
-    rest = "".join(word for word in words if word.casefold() not in SPLIT_NAMES)
-    return (splits[0], rest.strip("/_ .-")) if splits else (None, name)
-
-
-def split_names(values: Iterable[object], source: object) -> Texts:
-    given = [value.casefold() for value in texts(values)]
-    if unknown := sorted(set(given) - set(SPLIT_NAMES)):
-        raise InputError(
-            f"{source}: the split must be train, validation or test in every row, but it holds "
-            f"{some(list(map(repr, unknown)))}"
-        )
-    return texts(SPLIT_NAMES[value] for value in given)
-
-
-def join_splits(source: Path, parts: dict[str, Dataset]) -> Dataset:
-    """One dataset from those of its splits."""
-    first = next(iter(parts.values()))
-
-    def stack(name: str) -> Column:
-        values = [part.views[name].values for part in parts.values()]
-        if isinstance(values[0], pd.DataFrame):
-            if len({frozenset(table.columns) for table in values}) > 1:
-                raise InputError(f"{source}: view {name} has other columns in each split")
-            return Column(first.views[name].kind, pd.concat(values, ignore_index=True))
-        if len({table.shape[1:] for table in values}) > 1:
-            raise InputError(f"{source}: view {name} has another width in each split")
-        sparse = any(map(sp.issparse, values))
-        joined = sp.csr_array(sp.vstack(values)) if sparse else np.concatenate(values)
-        return Column(first.views[name].kind, joined)
-
-    def gather(name: str) -> Texts | None:
-        found = [getattr(part, name) for part in parts.values()]
-        if all(values is None for values in found):
-            return None
-        gaps = [texts([""] * len(part)) for part in parts.values()]
-        return np.concatenate([g if f is None else f for f, g in zip(found, gaps, strict=True)])
-
-    if any(part.views.keys() != first.views.keys() for part in parts.values()):
-        listed = "; ".join(f"{split} has {some(list(part.views))}" for split, part in parts.items())
-        raise InputError(f"{source}: the splits hold different views ({listed})")
-    return replace(
-        first,
-        source=source,
-        views={name: stack(name) for name in first.views},
-        labels=gather("labels"),
-        ids=gather("ids"),
-        groups=gather("groups"),
-        splits=texts(split for split, part in parts.items() for _ in range(len(part))),
-    )

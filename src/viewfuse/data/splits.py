@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from viewfuse.config import DataOptions
 from viewfuse.data.dataset import Dataset
-from viewfuse.errors import InputError, some
-from viewfuse.views.column import Rows
+from viewfuse.data.leaks import group_codes, refuse_groups_across_splits
+from viewfuse.data.view_data import Rows
+from viewfuse.errors import InputError, format_list
+from viewfuse.settings import DataSettings
 
 VALIDATION_SHARE = 0.15
-MOST_VALIDATION_ROWS = 2500
+MAX_VALIDATION_ROWS = 2500
 
 
 class Split(NamedTuple):
@@ -21,31 +22,14 @@ class Split(NamedTuple):
     test: Rows
 
     @property
-    def known(self) -> Rows:
-        """The rows that learning may see."""
+    def development(self) -> Rows:
+        """The rows that learning may see: all but the test rows."""
         return np.sort(np.concatenate([self.train, self.validation]))
 
 
-def group_codes(dataset: Dataset) -> Rows:
-    """A number per sample, shared by those of one group and by copies of the same files."""
-    codes = np.arange(len(dataset))
-    filed = [column.digests for column in dataset.views.values() if column.in_files]
-    content = ["".join(parts) for parts in zip(*filed, strict=True)]
-    shared = [
-        np.asarray(keys, dtype=object) for keys in (dataset.groups, content) if keys is not None
-    ]
-    links = [(pd.factorize(keys)[0], keys != "") for keys in shared if keys.any()]
-    while True:
-        before = codes
-        for keys, known in links:
-            codes = np.where(known, pd.Series(codes).groupby(keys).transform("min"), codes)
-        if np.array_equal(before, codes):
-            return codes
-
-
 def _positions(dataset: Dataset, rows: Rows, seed: int) -> tuple[NDArray[np.float64], Rows, Rows]:
-    """Shuffle each class's groups. Per row: its group's place from 0 to 1 in the class's line,
-    its rank there, and the number of groups in the line. A mixed group joins its rarest class.
+    """Shuffle each class's groups. Per row: its group's position from 0 to 1 within the class,
+    its rank there, and the class's number of groups. A mixed group joins its rarest class.
     """
     rng = np.random.default_rng(seed)
     labels = dataset.targets(dataset.classes)[rows]
@@ -53,13 +37,15 @@ def _positions(dataset: Dataset, rows: Rows, seed: int) -> tuple[NDArray[np.floa
     rarest_first = table.iloc[np.argsort(np.bincount(labels)[labels], kind="stable")]
     groups = rarest_first.groupby("group")["label"].agg(["first", "size"])
     groups = groups.iloc[rng.permutation(len(groups))]
-    line = groups.groupby("first")["size"]
+    by_class = groups.groupby("first")["size"]
     # A random point within the group, so that rounding favours no side over many small classes.
     within = rng.random(labels.max() + 1)[groups["first"]] * groups["size"]
-    place = (line.cumsum() - within) / line.transform("sum")
-    found = pd.DataFrame({"place": place, "rank": line.cumcount(), "count": line.transform("size")})
+    position = (by_class.cumsum() - within) / by_class.transform("sum")
+    found = pd.DataFrame(
+        {"position": position, "rank": by_class.cumcount(), "count": by_class.transform("size")}
+    )
     found = found.loc[table["group"]]
-    return found["place"].to_numpy(), found["rank"].to_numpy(), found["count"].to_numpy()
+    return found["position"].to_numpy(), found["rank"].to_numpy(), found["count"].to_numpy()
 
 
 def hold_out(
@@ -68,18 +54,18 @@ def hold_out(
     """The kept and the held rows. Each class keeps at least one group."""
     if not share:
         return rows, rows[:0]
-    place, rank, count = _positions(dataset, rows, seed)
-    held = ((place < share) | (every_class & (rank == 0))) & (rank < count - 1)
+    position, rank, count = _positions(dataset, rows, seed)
+    held = ((position < share) | (every_class & (rank == 0))) & (rank < count - 1)
     return rows[~held], rows[held]
 
 
 def _with_validation(
-    dataset: Dataset, known: Rows, test: Rows, options: DataOptions, seed: int
+    dataset: Dataset, development: Rows, test: Rows, settings: DataSettings, seed: int
 ) -> Split:
-    share = options.validation_share
+    share = settings.validation_share
     if share is None:
-        share = min(VALIDATION_SHARE, MOST_VALIDATION_ROWS / len(known))
-    return Split(*hold_out(dataset, known, share, seed + 1), test)
+        share = min(VALIDATION_SHARE, MAX_VALIDATION_ROWS / len(development))
+    return Split(*hold_out(dataset, development, share, seed + 1), test)
 
 
 def labelled_rows(dataset: Dataset) -> Rows:
@@ -89,8 +75,8 @@ def labelled_rows(dataset: Dataset) -> Rows:
     classes = dataset.classes
     if len(classes) < 2:
         raise InputError(
-            f"{dataset.source}: has only one class ({some(classes) or 'empty'}), and a classifier "
-            "needs two or more. Add samples, or choose another label with --label."
+            f"{dataset.source}: has only one class ({format_list(classes) or 'empty'}), and a "
+            "classifier needs two or more. Add samples, or choose another label with --label."
         )
     if len(rows) > 50 and len(classes) > 0.8 * len(rows):
         raise InputError(
@@ -100,61 +86,56 @@ def labelled_rows(dataset: Dataset) -> Rows:
     return rows
 
 
-def make_split(dataset: Dataset, options: DataOptions, seed: int) -> Split:
+def make_split(dataset: Dataset, settings: DataSettings, seed: int) -> Split:
     """The data's own split where it has one. Its validation part is the test if it has no other."""
     rows = labelled_rows(dataset)
-    own = np.full(len(rows), "train") if dataset.splits is None else dataset.splits[rows]
-    train, validation, test = (rows[own == name] for name in ("train", "validation", "test"))
+    sides = np.full(len(rows), "train") if dataset.splits is None else dataset.splits[rows]
+    train, validation, test = (rows[sides == name] for name in ("train", "validation", "test"))
     if not len(train):
         raise InputError(f"{dataset.source}: has no training samples; add a train split")
-    if dataset.groups is not None:
-        sides = pd.Series(own).groupby(dataset.groups[rows]).nunique().drop("", errors="ignore")
-        if shared := list(sides.index[sides > 1]):
-            raise InputError(
-                f"{dataset.source}: groups {some(shared)} lie in more than one split, which would "
-                "inflate the accuracy. Move each to one side, or remove the split."
-            )
+    refuse_groups_across_splits(dataset, rows)
     if not len(test):
         validation, test = test, validation
     if not len(test):
-        train, test = hold_out(dataset, train, options.test_share, seed, every_class=True)
-        if options.test_share and not len(test) and dataset.groups is not None:
+        train, test = hold_out(dataset, train, settings.test_share, seed, every_class=True)
+        if settings.test_share and not len(test) and dataset.groups is not None:
             raise InputError(
                 f"{dataset.source}: each class lies in one group, so none can be held out. If the "
                 "group column names no patient or object, list it in data.ignore."
             )
-    if options.max_samples:
+    if settings.max_samples:
         train, validation, test = (
-            thin(dataset, part, options.max_samples, seed) for part in (train, validation, test)
+            subsample(dataset, part, settings.max_samples, seed)
+            for part in (train, validation, test)
         )
     if len(validation):
         return Split(train, validation, test)
-    return _with_validation(dataset, train, test, options, seed)
+    return _with_validation(dataset, train, test, settings, seed)
 
 
-def thin(dataset: Dataset, rows: Rows, most: int, seed: int) -> Rows:
-    """At most `most` of the rows: one of each class first, then in the classes' proportions."""
-    if len(rows) <= most:
+def subsample(dataset: Dataset, rows: Rows, limit: int, seed: int) -> Rows:
+    """At most `limit` of the rows: one of each class first, then in the classes' proportions."""
+    if len(rows) <= limit:
         return rows
     rows = np.random.default_rng(seed).permutation(rows)
-    line = pd.Series(rows).groupby(dataset.targets(dataset.classes)[rows])
-    place = (line.cumcount() / line.transform("size")).to_numpy()
-    return np.sort(rows[np.argsort(place, kind="stable")[:most]])
+    by_class = pd.Series(rows).groupby(dataset.targets(dataset.classes)[rows])
+    position = (by_class.cumcount() / by_class.transform("size")).to_numpy()
+    return np.sort(rows[np.argsort(position, kind="stable")[:limit]])
 
 
-def make_folds(dataset: Dataset, folds: int, options: DataOptions, seed: int) -> list[Split]:
+def make_folds(dataset: Dataset, folds: int, settings: DataSettings, seed: int) -> list[Split]:
     """Splits in which every labelled sample is tested once. The data's own test part stays out."""
     rows = np.setdiff1d(labelled_rows(dataset), dataset.test_rows)
-    place, _, _ = _positions(dataset, rows, seed)
+    position, _, _ = _positions(dataset, rows, seed)
     groups = group_codes(dataset)[rows]
     if len(set(groups)) < folds:
         raise InputError(
             f"{dataset.source}: {len(set(groups))} samples or groups cannot fill {folds} folds; "
             "ask for fewer"
         )
-    # Cutting all classes' lines by rank fills every fold, even when classes are smaller than that.
-    fold = ((pd.Series(place).rank(method="dense") - 1) * folds // len(set(place))).to_numpy()
+    # Cutting by rank over all classes fills every fold, even when classes are smaller than that.
+    fold = ((pd.Series(position).rank(method="dense") - 1) * folds // len(set(position))).to_numpy()
     return [
-        _with_validation(dataset, rows[fold != k], rows[fold == k], options, seed)
+        _with_validation(dataset, rows[fold != k], rows[fold == k], settings, seed)
         for k in range(folds)
     ]

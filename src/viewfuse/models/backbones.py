@@ -1,18 +1,25 @@
-"""Networks that turn standardised pictures, (batch, channels, height, width), into features."""
+"""Networks that turn standardised images, (batch, channels, height, width), into features."""
 
 import difflib
 import logging
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from viewfuse.errors import InputError
-from viewfuse.models.whitening import PIXEL_MIDDLE, PIXEL_STEP
+from viewfuse.models.image_preprocessing import PIXEL_MIDDLE, PIXEL_STEP
 
 SMALL_CNN = "cnn"
 DEFAULT_PRETRAINED = "vit_small_patch14_dinov2.lvd142m"
+
+
+class Weights(NamedTuple):
+    """Where an encoder's first weights come from. By default they are random."""
+
+    pretrained: bool = False
+    file: str | None = None
 
 
 def conv_block(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> list[nn.Module]:
@@ -21,7 +28,7 @@ def conv_block(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> l
 
 
 class SmallCNN(nn.Sequential):
-    """A network to train from scratch, with one more stage for each doubling of the picture."""
+    """A network to train from scratch, with one more stage for each doubling of the image."""
 
     def __init__(self, channels: int, size: int) -> None:
         width, stride = 32, 1 if size < 48 else 2
@@ -42,18 +49,19 @@ class TimmBackbone(nn.Module):
     gain: Tensor
     offset: Tensor
 
-    def __init__(self, name: str, size: int, pretrained: bool, weights: str | None = None) -> None:
+    def __init__(self, name: str, size: int, weights: Weights) -> None:
         super().__init__()
         self.size = size
-        self.net: Any = _create(name, size, pretrained, weights)
+        self.net: Any = _create(name, size, weights)
         expected: Any = self.net.pretrained_cfg
         mean, std = (torch.tensor(expected[key]).view(-1, 1, 1) for key in ("mean", "std"))
         self.register_buffer("gain", PIXEL_STEP / 255 / std)
         self.register_buffer("offset", (PIXEL_MIDDLE / 255 - mean) / std)
 
-    @property
-    def dtype(self) -> torch.dtype:
-        return next(self.net.parameters()).dtype
+    def cast_to_bfloat16(self) -> None:
+        for module in self.net.bfloat16().modules():
+            if hasattr(module, "fused_attn") and self.gain.is_cpu:
+                module.fused_attn = False  # timm's switch; at our few tokens it is slower
 
     def forward(self, images: Tensor) -> Tensor:
         images = images[:, :3]  # of depth, the normals
@@ -61,10 +69,11 @@ class TimmBackbone(nn.Module):
             shrinking = images.shape[-1] > self.size
             images = F.interpolate(images, self.size, mode="bicubic", antialias=shrinking)
         images = images * self.gain + self.offset
-        return self.net(images.to(self.dtype).contiguous(memory_format=torch.channels_last))
+        dtype = next(self.net.parameters()).dtype
+        return self.net(images.to(dtype).contiguous(memory_format=torch.channels_last))
 
 
-def _create(name: str, size: int, pretrained: bool, weights: str | None) -> nn.Module:
+def _create(name: str, size: int, weights: Weights) -> nn.Module:
     import timm  # takes seconds, and tables never need it
 
     if ":" in name or not timm.is_model(name):
@@ -73,9 +82,9 @@ def _create(name: str, size: int, pretrained: bool, weights: str | None) -> nn.M
             f"there is no model {name!r}. Give auto, {SMALL_CNN}, one of the papers' networks or "
             f"a timm name, such as {nearest or 'resnet18'}."
         )
-    options: dict[str, Any] = {"pretrained": pretrained, "num_classes": 0}
-    if weights:
-        options["pretrained_cfg_overlay"] = {"file": weights}
+    options: dict[str, Any] = {"pretrained": weights.pretrained, "num_classes": 0}
+    if weights.file:
+        options["pretrained_cfg_overlay"] = {"file": weights.file}
     if timm.get_pretrained_cfg_value(name.partition(".")[0], "fixed_input_size"):
         options["img_size"] = size
     hub_log = logging.getLogger("huggingface_hub")

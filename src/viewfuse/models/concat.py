@@ -3,9 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from viewfuse.config import ModelOptions
 from viewfuse.models.fusion import Trunk
-from viewfuse.models.network import Network, Output
+from viewfuse.models.network import Network, NetworkOptions, Output
 from viewfuse.models.ring import RingEncoder
 
 
@@ -16,7 +15,7 @@ def _normalised_relu(width: int) -> nn.Sequential:
 class ConcatNet(Network):
     """The views' joined features, dropout, a fusion layer if there are several, a classifier."""
 
-    def __init__(self, trunks: list[Trunk], classes: int, options: ModelOptions) -> None:
+    def __init__(self, trunks: list[Trunk], classes: int, options: NetworkOptions) -> None:
         super().__init__()
         pairs = options.pooling == "ring"
         self.encoders = nn.ModuleList(
@@ -24,7 +23,7 @@ class ConcatNet(Network):
             for module, width, ring in trunks
         )
         widths = tuple(trunk.width for trunk in trunks)
-        self.dropout = nn.Dropout(options.dropout or 0.0)
+        self.dropout = nn.Dropout(options.dropout)
         self.fusion = nn.Sequential()
         self.classifier = nn.Linear(max(widths), classes)
         self.classifier_layer = "classifier"

@@ -44,7 +44,7 @@ class ConvNet(Network):
             widths = [inputs, *(conv[1] for conv in _CONVS)]
             return nn.Sequential(*(layer for i in range(at) for layer in stage(i, widths[i])))
 
-        self.streams = nn.ModuleList(stream(own) for own in channels)
+        self.streams = nn.ModuleList(map(stream, channels))
         upper: list[nn.Module] = [nn.Dropout(dropout)]
         width = views * _CONVS[at - 1][1]
         for index in range(at, len(_CONVS)):

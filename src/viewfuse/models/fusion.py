@@ -1,4 +1,4 @@
-"""The default network: views are weighed by how reliable they look, then fused."""
+"""The default network: a gate weighs each view by how reliable it looks, then fused."""
 
 import math
 from typing import NamedTuple
@@ -6,8 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from viewfuse.config import ModelOptions
-from viewfuse.models.network import ByteDropout, Network, Output, activation
+from viewfuse.models.network import ByteDropout, Network, NetworkOptions, Output, activation
 from viewfuse.models.ring import RingEncoder
 
 ABSENT_BELOW = 1e-4  # a view held at its training mean says no more than a missing one
@@ -35,39 +34,39 @@ class PerViewLinear(nn.Module):
 
 
 class Reliability(nn.Module):
-    """Each view's weight for each sample, from how large, sure and agreeable the view looks."""
+    """Each view's weight for each sample, from its energy, confidence and agreement."""
 
     def __init__(self, views: int) -> None:
         super().__init__()
-        self.judge = nn.Sequential(
+        self.gate = nn.Sequential(
             PerViewLinear(views, 6, 32), nn.GELU(), PerViewLinear(views, 32, 1)
         )
 
     def forward(self, energy: Tensor, logits: Tensor, present: Tensor) -> Tensor:
-        own = logits.detach().to(energy.dtype).log_softmax(2) * present[..., None]
-        others = (own.sum(0) - own).log_softmax(2)
-        own_odds, other_odds = own.exp(), others.exp()
-        clues = [
+        log_alone = logits.detach().to(energy.dtype).log_softmax(2) * present[..., None]
+        log_others = (log_alone.sum(0) - log_alone).log_softmax(2)
+        alone, others = log_alone.exp(), log_others.exp()
+        signals = [
             energy,
             energy.mean(0).expand_as(energy),
-            (own_odds * own).sum(2),
-            (other_odds * others).sum(2),
-            ((own_odds * other_odds).sum(2) * logits.shape[2] + 0.01).log(),
+            (alone * log_alone).sum(2),  # minus the entropy
+            (others * log_others).sum(2),
+            ((alone * others).sum(2) * logits.shape[2] + 0.01).log(),  # agreement over chance
             (present.sum(0) - present) / len(present),
         ]
-        return present * torch.sigmoid(self.judge(torch.stack(clues, 2))[..., 0] + 2)
+        return present * torch.sigmoid(self.gate(torch.stack(signals, 2))[..., 0] + 2)
 
 
 class FusionNet(Network):
     """Encodes each view, fuses them in one linear layer, and classifies.
 
-    With `view_heads`, each view also answers alone. Those answers set the views' weights, and
-    their weighted sum is averaged with the fused answer.
+    With `view_heads`, each view also predicts alone. Those logits set the views' weights, and
+    their weighted sum is averaged with the fused logits.
     """
 
-    def __init__(self, trunks: list[Trunk], classes: int, options: ModelOptions) -> None:
+    def __init__(self, trunks: list[Trunk], classes: int, options: NetworkOptions) -> None:
         super().__init__()
-        views, width, dropout = len(trunks), options.width, options.dropout or 0.0
+        views, width, dropout = len(trunks), options.width, options.dropout
         pairs = options.pooling == "ring"
         self.encoders = nn.ModuleList(
             RingEncoder(trunk.module, trunk.width, width, activation(width), pairs)

@@ -1,20 +1,32 @@
 """What the training loop asks of a network."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from viewfuse.settings import Section
+
 
 class Output(NamedTuple):
     logits: Tensor
-    """(batch, classes): the answer."""
+    """(batch, classes)."""
     features: Tensor
     """(batch, width): what the classifier reads."""
     branches: Tensor | None = None
     """(branches, batch, classes): trained in place of `logits`, which is then their mean."""
     view_logits: Tensor | None = None
-    """(views, batch, classes): each view's own answer."""
+    """(views, batch, classes): each view's prediction alone."""
+
+
+class NetworkOptions(Section):
+    """What decides a network's layers. A run saves these, so they are part of its format."""
+
+    width: int = 256
+    dropout: float = 0.0
+    block_dropout: float = 0.0
+    pooling: Literal["ring", "max"] = "ring"
+    view_heads: bool = True
 
 
 class Network(nn.Module):
@@ -28,6 +40,24 @@ class Network(nn.Module):
 
     def forward(self, views: list[Tensor]) -> Output:
         raise NotImplementedError
+
+
+class SequentialNetwork(Network):
+    """An `nn.Sequential` under its own layers' names. Several views are stacked as channels."""
+
+    def __init__(self, layers: nn.Sequential, fusion_layer: str) -> None:
+        super().__init__()
+        for name, layer in layers.named_children():
+            self.add_module(name, layer)
+            self.classifier_layer = name
+        self.fusion_layer = fusion_layer
+
+    def forward(self, views: list[Tensor]) -> Output:
+        x = views[0] if len(views) == 1 else torch.cat(views, 1)
+        *body, classifier = self.children()
+        for layer in body:
+            x = layer(x)
+        return Output(classifier(x), x.flatten(1))
 
 
 class ByteDropout(nn.Module):
@@ -46,5 +76,5 @@ class ByteDropout(nn.Module):
 
 
 def activation(width: int) -> nn.Sequential:
-    # Layer norm, since damaged samples distort a batch's statistics and so everyone else's output.
+    # Layer norm, since corrupted samples would distort a batch's statistics.
     return nn.Sequential(nn.LayerNorm(width), nn.GELU())

@@ -1,1 +1,1 @@
-"""Plain results in, pictures and self-contained pages out."""
+"""Plain results in, images and self-contained pages out."""

@@ -6,30 +6,17 @@ from typing import Any
 import numpy as np
 
 WIDTH, HEIGHT, LEFT, BOTTOM = 440, 220, 46, 30
-PALETTE = [
-    "#0072b2",
-    "#d55e00",
-    "#009e73",
-    "#cc79a7",
-    "#e69f00",
-    "#56b4e9",
-    "#6a3d9a",
-    "#8c564b",
-    "#999933",
-    "#444444",
-]
-MOST_CONFUSION_CLASSES = 30
+PALETTE = "#0072b2 #d55e00 #009e73 #cc79a7 #e69f00 #56b4e9 #6a3d9a #8c564b #999933 #444444".split()
+MAX_CONFUSION_CLASSES = 30
 LONGEST_NAME, LETTER_WIDTH, LINE_HEIGHT = 20, 8, 14
 Name = tuple[float, float, str, str]
 """A class's name on a map: its place, its colour and its text."""
 
 
 def colour(index: int) -> str:
-    return (
-        PALETTE[index]
-        if index < len(PALETTE)
-        else f"hsl({index * 137.5 % 360:.0f} 60% {35 + index % 3 * 13}%)"
-    )
+    if index < len(PALETTE):
+        return PALETTE[index]
+    return f"hsl({index * 137.5 % 360:.0f} 60% {35 + index % 3 * 13}%)"  # by the golden angle
 
 
 def _ticks(low: float, high: float) -> Any:
@@ -49,9 +36,8 @@ def line_chart(series: dict[str, Sequence[tuple[float, float]]], x_title: str) -
 
     def place(x: float, y: float) -> tuple[float, float]:
         across, up = (x - xs[0]) / (xs[-1] - xs[0]), (y - ys[0]) / (ys[-1] - ys[0])
-        return round(LEFT + across * (WIDTH - LEFT - 14), 1), round(
-            8 + (1 - up) * (HEIGHT - BOTTOM - 12), 1
-        )
+        left, top = LEFT + across * (WIDTH - LEFT - 14), 8 + (1 - up) * (HEIGHT - BOTTOM - 12)
+        return round(left, 1), round(top, 1)
 
     return {
         "x_title": x_title,
@@ -64,7 +50,7 @@ def line_chart(series: dict[str, Sequence[tuple[float, float]]], x_title: str) -
     }
 
 
-def _apart(names: list[Name]) -> list[Name]:
+def _spread_out(names: list[Name]) -> list[Name]:
     """Move each name down until it covers no other."""
     placed: list[Name] = []
     for x, y, shade, text in sorted(names, key=lambda name: name[1]):
@@ -85,11 +71,8 @@ def feature_map(features: Any, labels: Any, classes: Sequence[str]) -> dict[str,
 
     tsne = TSNE(perplexity=min(30, len(features) / 4), max_iter=400, random_state=0, init="random")
     points = tsne.fit_transform(features)
-    points = (
-        (20 + 400 * (points - points.min(0)) / np.ptp(points, axis=0).clip(1e-9))
-        .astype(float)
-        .round(1)
-    )
+    unit_square = (points - points.min(0)) / np.ptp(points, axis=0).clip(1e-9)
+    points = (20 + 400 * unit_square).astype(float).round(1)
     seen = np.unique(labels)
     middles = np.array([np.median(points[labels == c], 0) for c in seen])
     names = [
@@ -101,18 +84,18 @@ def feature_map(features: Any, labels: Any, classes: Sequence[str]) -> dict[str,
             (x, y, colour(label), classes[label])
             for (x, y), label in zip(points, labels, strict=True)
         ],
-        "names": _apart(names) if len(seen) <= 30 else [],
+        "names": _spread_out(names) if len(seen) <= 30 else [],
     }
 
 
-def confusion(targets: Any, answers: Any, classes: Sequence[str]) -> dict[str, Any]:
+def confusion(targets: Any, predicted: Any, classes: Sequence[str]) -> dict[str, Any]:
     """The matrix, or with many classes its rows and columns for those most confused."""
-    wrong = targets != answers
-    trouble = np.bincount(np.r_[targets[wrong], answers[wrong]], minlength=len(classes))
-    shown = np.sort(np.argsort(-trouble, kind="stable")[:MOST_CONFUSION_CLASSES])
+    wrong = targets != predicted
+    mistakes = np.bincount(np.r_[targets[wrong], predicted[wrong]], minlength=len(classes))
+    shown = np.sort(np.argsort(-mistakes, kind="stable")[:MAX_CONFUSION_CLASSES])
     rows = []
-    for own in shown:
-        counts = np.bincount(answers[targets == own], minlength=len(classes))
+    for label in shown:
+        counts = np.bincount(predicted[targets == label], minlength=len(classes))
         rows.append([(int(counts[c]), counts[c] / max(counts.sum(), 1)) for c in shown])
     return {
         "names": [classes[c] for c in shown],

@@ -41,7 +41,7 @@ def run_page(run: dict[str, Any]) -> str:
         run=run,
         metrics=run["metrics"],
         curves=_curve_charts(run["metrics"]["curves"]),
-        confusion=charts.confusion(run["targets"], run["answers"], classes),
+        confusion=charts.confusion(run["targets"], run["predicted"], classes),
         map=charts.feature_map(**run["map"], classes=classes) if run["map"] else {},
     )
 

@@ -6,17 +6,16 @@ from typing import Any
 import numpy as np
 
 from viewfuse import storage
+from viewfuse.evaluation.statistics import paired_difference
 from viewfuse.report.pages import study_page
 from viewfuse.report.text import csv_writer, markdown_table, plain_markdown
 from viewfuse.studies.measures import MEASURES
-from viewfuse.studies.statistics import paired_difference
 from viewfuse.studies.study import Study
-from viewfuse.training.journal import json_bytes
 
 RESULTS = "results.json"
 Runs = list[list[dict[str, Any]]]
 """An arm's results by seed, then by fold. One that diverged is empty, and one that ended at
-chance has `at_chance` in place of its measures."""
+chance has `at_chance` in index of its measures."""
 
 
 def _per_sample(runs: Runs, measure: str) -> dict[int, Any]:
@@ -27,11 +26,11 @@ def _per_sample(runs: Runs, measure: str) -> dict[int, Any]:
     }
 
 
-def _row(study: Study, runs: dict[str, Runs], place: int, measure: str) -> dict[str, Any]:
-    arm, number = study.arms[place], study.measures.index(measure)
+def _row(study: Study, runs: dict[str, Runs], index: int, measure: str) -> dict[str, Any]:
+    arm, number = study.arms[index], study.measures.index(measure)
     against = arm.against or study.arms[0].name
-    own, theirs = _per_sample(runs[arm.name], measure), _per_sample(runs[against], measure)
-    means = [float(values.mean()) for values in own.values()]
+    values, baseline = _per_sample(runs[arm.name], measure), _per_sample(runs[against], measure)
+    means = [float(samples.mean()) for samples in values.values()]
     row: dict[str, Any] = {
         "measure": measure,
         "arm": arm.name,
@@ -42,8 +41,8 @@ def _row(study: Study, runs: dict[str, Runs], place: int, measure: str) -> dict[
         "at_chance": sum(any("at_chance" in run for run in folds) for folds in runs[arm.name]),
         "paper": arm.paper[number] if number < len(arm.paper) else "",
     } | dict.fromkeys(["against", "difference", "low", "high", "verdict"])
-    if against != arm.name and (paired := [seed for seed in own if seed in theirs]):
-        gains = [own[seed] - theirs[seed] for seed in paired]
+    if against != arm.name and (paired := [seed for seed in values if seed in baseline]):
+        gains = [values[seed] - baseline[seed] for seed in paired]
         groups = [group for fold in runs[against][paired[0]] for group in fold["groups"]]
         if study.official_trials or len(groups) != len(gains[0]):
             difference = paired_difference([[gain.mean()] for gain in gains])
@@ -124,4 +123,4 @@ def write_results(out: Path, results: dict[str, Any]) -> None:
         write([columns, *([row[key] for key in columns] for row in results["rows"])])
     storage.write(out / "report.html", study_page(results, shown))
     arms = [{key: arm[key] for key in arm if key != "details"} for arm in results["arms"]]
-    storage.write(out / RESULTS, json_bytes(results | {"arms": arms}))
+    storage.write(out / RESULTS, storage.json_bytes(results | {"arms": arms}))

@@ -1,24 +1,24 @@
 """What a study is made of."""
 
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
-from viewfuse.config import Count, Section, flatten
-from viewfuse.errors import InputError, some
-
-Settings = dict[str, Any]
+from viewfuse.errors import InputError, format_list
+from viewfuse.settings import Count, Overrides, Section, flatten
 
 
 class Arm(Section):
     name: str
-    settings: Settings = {}
-    candidates: list[Settings] = []
+    settings: Overrides = {}
+    candidates: list[Overrides] = []
     """Alternatives on top of `settings`, of which validation rows choose one."""
     inherit: list[str] = []
     """Earlier arms whose chosen candidates this one takes over."""
+    self_tuning: bool = False
+    """Whether the learner chooses its regularizers, as in `train`. Otherwise unset means none."""
     against: str | None = None
     """The arm that differences are taken from; by default the first."""
     paper: list[str] = []
-    """The published figure for each of the study's measures."""
+    """The published result for each of the study's measures."""
     point: tuple[str, float] | None = None
     """The curve that this arm lies on, and its weight there."""
 
@@ -32,15 +32,15 @@ class Study(Section):
     on: Literal["test", "validation"] = "test"
     official_trials: bool = False
     """Whether each seed also takes the data set's next official split, and tunes on it."""
-    most_epochs: Count | None = None
+    max_epochs: Count | None = None
     details: bool = False
     """Whether the report shows each arm's features, confusions and mistakes."""
 
-    def keeping(self, names: list[str]) -> Self:
+    def with_arms(self, names: list[str]) -> Self:
         """Only the named arms, and those that they build on or are measured against."""
         arms = {arm.name.casefold(): arm for arm in self.arms}
         if unknown := [name for name in names if name.casefold() not in arms]:
-            listed = some([arm.name for arm in self.arms], 40)
+            listed = format_list([arm.name for arm in self.arms], 40)
             raise InputError(f"there is no arm {unknown[0]!r}; the arms are {listed}")
         wanted = {arms[name.casefold()].name for name in names}
         for arm in reversed(self.arms):
@@ -49,12 +49,12 @@ class Study(Section):
         kept = [arm for arm in self.arms if arm.name in wanted or not names]
         return self.model_copy(update={"arms": kept})
 
-    def giving_way_to(self, changes: Settings) -> Self:
+    def overridden_by(self, changes: Overrides) -> Self:
         """Drop the arms' own values of the changed settings, unless those tell the arms apart."""
         keys = flatten(changes, ".").keys()
-        tried = [arm.settings | own for arm in self.arms for own in arm.candidates or [{}]]
+        tried = [{**arm.settings, **extra} for arm in self.arms for extra in arm.candidates or [{}]]
         for key in keys:
-            if any(own.get(key) != tried[0].get(key) for own in tried):
+            if any(other.get(key) != tried[0].get(key) for other in tried):
                 raise InputError(
                     f"setting {key}: the arms differ in it, so one value cannot serve them all. "
                     "Leave it out, or choose arms that agree with --arm."

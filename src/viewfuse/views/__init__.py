@@ -1,1 +1,15 @@
-"""A module per kind of view: how it is decoded, augmented and encoded. See `kinds`."""
+"""A module per kind of view: its detection, preprocessing, encoder and corruptions."""
+
+from viewfuse.views.augmentation import Warp
+from viewfuse.views.base import View
+from viewfuse.views.encoder_settings import (
+    cheaper_encoders,
+    complete_encoder_settings,
+    encoder_candidates,
+)
+from viewfuse.views.feature_cache import with_cached_features
+from viewfuse.views.kinds import KINDS, fit_views, make_view_data, sample_suffixes
+from viewfuse.views.loader import ViewLoader, in_chunks, load_ahead
+from viewfuse.views.preprocessor import Preprocessor
+from viewfuse.views.table import Table
+from viewfuse.views.unreadable import find_unreadable, probing_views, without_unreadable

@@ -1,76 +1,102 @@
-"""What every kind of view provides."""
+"""What every kind of view provides. Code outside `views` knows views only through this class."""
 
-from collections.abc import Callable
-from typing import ClassVar, Self
+import copy
+from typing import Any, ClassVar, Literal, Self
 
+import numpy as np
 import torch
-from pydantic import BaseModel, ConfigDict
+from numpy.typing import NDArray
+from PIL import Image
 from torch import Tensor, nn
 
-from viewfuse.config import Config, TrainOptions
-from viewfuse.models.fusion import Trunk
-from viewfuse.views.augment import Warp
-from viewfuse.views.column import Column, Rows
+from viewfuse.data import Rows, ViewData
+from viewfuse.models import Weights
+from viewfuse.settings import Section, Settings, TrainSettings
+from viewfuse.views.augmentation import Warp
+from viewfuse.views.decoding import Batches, DecodedBatches
+from viewfuse.views.preprocessor import FrozenEncoder, Preprocessor
 
-Store = Callable[[Rows], Tensor]
-"""Gives a batch of samples, from memory or from disk."""
+EncoderMode = Literal["none", "frozen", "fine-tuned", "from scratch"]
 
 
-class Reader(nn.Module):
-    """A view's fitted, untrained steps, from a stored batch to what the network reads.
+class View(Section):
+    """One view of a model. Its fields are fitted on training rows, and saved with the run.
 
-    Damage is simulated after `scale`. `embed` may be costly, and is then computed only once.
+    A new kind needs `kind`, `fit`, `decode`, `example` and `preprocessor`. The rest have defaults.
+
+    A *raw batch* is what decoding gives, and what an exported model takes. The preprocessor turns
+    it into *features*, in which a sample that lacks the view is all zeros.
     """
 
-    def __init__(
-        self, scale: nn.Module, embed: nn.Module | None = None, finish: nn.Module | None = None
-    ) -> None:
-        super().__init__()
-        self.scale = scale
-        self.embed = nn.Identity() if embed is None else embed
-        self.finish = nn.Identity() if finish is None else finish
-
-    def forward(self, batch: Tensor) -> Tensor:
-        return self.finish(self.embed(self.scale(batch)))
-
-
-class View(BaseModel):
-    """One view's settings, fitted on training rows and saved with the run."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
     kind: ClassVar[str]
-    damages: ClassVar[tuple[str, ...]] = ("noisy",)
-    outside: ClassVar[str]
-    """The steps from a file to a stored batch, which an exported model leaves to its caller."""
+    suffixes: ClassVar[set[str]] = set()
+    """Of the files that can hold one sample of this kind."""
+    corruptions: ClassVar[tuple[str, ...]] = ("noisy",)
+    has_slots: ClassVar[bool] = False
+    """Whether a sample is any number of like parts, along the batch's second axis."""
+    caller_steps: ClassVar[str] = "decode, as run.inputs does"
+    """The steps from a file to a raw batch, which an exported model leaves to its caller."""
     name: str
 
     @classmethod
-    def fit(cls, name: str, column: Column, rows: Rows, config: Config) -> Self:
+    def recognises(cls, name: str, values: Any, notes: list[str]) -> bool:
+        """Whether `values` look like this kind. A guess worth telling is added to `notes`."""
+        return False
+
+    @classmethod
+    def arrange(cls, name: str, values: Any) -> Any:
+        """The values of a `ViewData` in the form that this kind reads."""
+        return values
+
+    @classmethod
+    def fit(cls, name: str, data: ViewData, rows: Rows, settings: Settings) -> Self:
         raise NotImplementedError
 
-    def open(self, column: Column, memory: float) -> Store:
-        """Serve `column` by the batch, holding at most `memory` bytes of decoded files."""
-        raise NotImplementedError
-
-    def describe(self, column: Column, config: Config) -> str:
-        """What `inspect` says of the view."""
+    def decode(self, item: Any) -> NDArray[Any]:
+        """One sample of a raw batch. It raises `InputError` for a damaged file."""
         raise NotImplementedError
 
     def example(self, count: int = 2) -> Tensor:
-        """A stored batch in which the view is missing."""
+        """A raw batch in which the view is missing."""
         raise NotImplementedError
 
-    def reader(self, config: Config, fresh: bool) -> Reader:
-        """`fresh` asks for pretrained weights; a saved run brings its own."""
+    def preprocessor(self, weights: Weights) -> Preprocessor:
+        """Not yet fitted. `weights` says where a frozen encoder's come from."""
         raise NotImplementedError
 
-    def blank(self, reader: Reader) -> Tensor:
-        """Zeros shaped like `reader`'s output for two samples."""
-        return torch.zeros(self.example().shape)
+    def trainable_encoder(self, weights: Weights) -> nn.Module | None:
+        """A module from features to vectors, or None if the features are vectors already."""
+        return None
 
-    def trunk(self, example: Tensor, config: Config, fresh: bool, own: nn.Module | None) -> Trunk:
-        """The first trained stage, for batches like `example`. `own` is the user's module."""
-        raise NotImplementedError
+    def open(self, data: ViewData, memory: float) -> Batches:
+        """Serve raw batches of `data`, keeping at most `memory` bytes of decoded files."""
+        return DecodedBatches(self.decode, data.values, self.example(1)[0].numpy(), memory)
+
+    def accepts(self, kind: str) -> bool:
+        """Whether new data of that kind can stand for this view."""
+        return kind == self.kind
+
+    def missing(self, count: int) -> ViewData:
+        """Data in which no sample has this view."""
+        return ViewData(self.kind, [None] * count)
+
+    def blank_features(self, preprocessor: Preprocessor) -> Tensor:
+        """Zeros shaped like two samples' features, without running a costly step."""
+        scaled = torch.zeros_like(copy.deepcopy(preprocessor.scale).cpu()(self.example()))
+        if isinstance(encoder := preprocessor.encode, FrozenEncoder):
+            return scaled.new_zeros(*scaled.shape[: -encoder.item_ndim], encoder.width)
+        return self.augment(scaled, None)
+
+    def describe(self, data: ViewData, settings: Settings) -> str:
+        """What `inspect` says of the view."""
+        return f"samples of shape {tuple(self.example().shape[1:])}"
+
+    def describe_encoder(self, settings: Settings) -> str:
+        return ""
+
+    def thumbnail(self, sample: NDArray[Any]) -> Image.Image | None:
+        """A small image of one sample of a raw batch, if this kind can be shown."""
+        return None
 
     @property
     def input_name(self) -> str:
@@ -78,27 +104,51 @@ class View(BaseModel):
         return f"{self.name}_in" if self.name in ("features", "probabilities") else self.name
 
     @property
-    def embeds_once(self) -> bool:
-        return False
+    def titles(self) -> list[str]:
+        """The table columns that it reads by name."""
+        return []
 
     @property
-    def backbone_passes(self) -> int:
-        """How many pictures of one sample go through a timm backbone."""
-        return 0
+    def column_count(self) -> int | None:
+        """How many columns one sample has, if it is a row of a table."""
+        return None
+
+    @property
+    def encoder_mode(self) -> EncoderMode:
+        return "none"
+
+    @property
+    def caches_features(self) -> bool:
+        """Whether preprocessing is slow enough to be done once, and kept on disk."""
+        return self.encoder_mode == "frozen"
+
+    @property
+    def encoder_passes(self) -> int:
+        """How many times one sample runs through the encoder."""
+        return 0 if self.encoder_mode == "none" else 1
+
+    @property
+    def pretrained_passes(self) -> int:
+        return self.encoder_passes if self.encoder_mode in ("frozen", "fine-tuned") else 0
 
     @property
     def sample_cost(self) -> int:
         """Roughly how many numbers one sample takes on its way in, for sizing batches."""
-        return self.example(1).numel()
+        return int(np.prod(self.example(1).shape))
 
-    def augment(self, batch: Tensor, warp: Warp | None) -> Tensor:
+    @property
+    def noise_scale(self) -> float:
+        """The spread of the noise added in training, relative to that for standardised values."""
+        return 1.0
+
+    def augment(self, features: Tensor, warp: Warp | None) -> Tensor:
         """Vary a training batch by the samples' shared `warp`, or without one crop a test batch."""
-        return batch
+        return features
 
-    def spoil(self, batch: Tensor, options: TrainOptions) -> Tensor:
-        """Damage an augmented training batch in the ways particular to this kind."""
-        return batch
+    def corrupt_for_training(self, features: Tensor, settings: TrainSettings) -> Tensor:
+        """Corrupt some samples of an augmented batch in the ways particular to this kind."""
+        return features
 
-    def damage(self, batch: Tensor, kind: str, amount: float | None = None) -> Tensor:
-        """Spoil a scaled batch by one of `damages`, to measure robustness."""
-        return batch + (amount or 2.0) * torch.randn_like(batch)
+    def corrupt(self, scaled: Tensor, corruption: str, amount: float | None = None) -> Tensor:
+        """Apply one of `corruptions` to a whole scaled batch, to measure robustness."""
+        return scaled + (amount or 2.0) * torch.randn_like(scaled)

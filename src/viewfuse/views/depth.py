@@ -1,5 +1,6 @@
 """Depth maps, encoded as surface normals and relief."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -9,12 +10,12 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 from torch import Tensor
 
-from viewfuse.config import Config
+from viewfuse.data import DepthFile, Intrinsics, ViewData
 from viewfuse.errors import InputError
-from viewfuse.views.augment import Warp
-from viewfuse.views.column import Column, DepthFile, Intrinsics
-from viewfuse.views.imagefile import longer_side, open_image, resized
-from viewfuse.views.pictures import Bytes, Pictures
+from viewfuse.formats.image import has_high_bit_depth, longer_side, open_image, resized
+from viewfuse.settings import Settings
+from viewfuse.views.augmentation import Warp
+from viewfuse.views.images import Bytes, Images, is_image_stack
 
 Floats = NDArray[np.float32]
 LARGEST_WORKING_SIDE = 1024
@@ -73,21 +74,48 @@ def surface_normals(depth: Floats, intrinsics: Intrinsics | None = None) -> Floa
 
 
 def relief(depth: Floats) -> Floats:
-    """Depth relative to the picture's middle, from -1 to 1, finest near that distance."""
+    """Depth relative to the image's middle, from -1 to 1, finest near that distance."""
     top, left = depth.shape[0] // 4, depth.shape[1] // 4
     middle = np.median(depth[top : depth.shape[0] - top, left : depth.shape[1] - left])
     return (np.arcsinh(np.log(depth / middle) / 0.02) / 4).clip(-1, 1)
 
 
-class Depth(Pictures):
+def _holds_depth(name: str, image: Image.Image, notes: list[str]) -> bool:
+    is_named, has_depth_bits = "depth" in name.casefold(), has_high_bit_depth(image)
+    if is_named and not has_depth_bits:
+        if np.ptp(np.asarray(image.convert("RGB")), axis=2).any():
+            notes.append(f"View {name} is colourised depth, so it is read as ordinary images.")
+            return False
+        notes.append(f"View {name} has 8-bit depth, which is coarse; 16-bit files would be better.")
+    if is_named or not has_depth_bits:
+        return is_named
+    # Depth cameras write 16-bit PNG; microscopes and scanners write 16-bit TIFF.
+    is_scan = image.format == "TIFF" and image.mode != "F"
+    kind, other = ("image", "depth") if is_scan else ("depth", "image")
+    notes.append(
+        f"View {name} has 16-bit or floating-point grey pixels, and is read as {kind}. If that is "
+        f"wrong, pass --set data.kinds.{name}={other}."
+    )
+    return not is_scan
+
+
+class Depth(Images):
     kind: ClassVar[str] = "depth"
-    outside: ClassVar[str] = "fill holes, take normals and resize; all zeros is missing"
+    caller_steps: ClassVar[str] = "fill holes, take normals and resize; all zeros is missing"
     encoding: str = "plain"
     intrinsics: Intrinsics | None = None
 
     @classmethod
-    def _own_settings(cls, column: Column, config: Config) -> dict[str, Any]:
-        depth = config.depth
+    def recognises(cls, name: str, values: Any, notes: list[str]) -> bool:
+        for item in values if isinstance(values, list) else []:
+            if isinstance(item, Path):
+                with suppress(InputError), open_image(item) as image:  # the first that opens
+                    return _holds_depth(name, image, notes)
+        return is_image_stack(values) and "depth" in name.casefold()
+
+    @classmethod
+    def _kind_fields(cls, data: ViewData, settings: Settings) -> dict[str, Any]:
+        depth = settings.depth
         channels = 4 if depth.relief else 3
         return {"channels": channels, "encoding": depth.encoding, "intrinsics": depth.intrinsics}
 
@@ -111,22 +139,22 @@ class Depth(Pictures):
         ]
         return ((np.stack(small, 2) + 1) * 127.5).round().clip(0, 255).astype(np.uint8)
 
-    def describe(self, column: Column, config: Config) -> str:
-        maps = [read_depth(item, self.encoding)[::2, ::2] for item in self._sample(column)]
+    def describe(self, data: ViewData, settings: Settings) -> str:
+        maps = [read_depth(item, self.encoding)[::2, ::2] for item in self._some_items(data)]
         depths = np.concatenate([depth.ravel() for depth in maps])
         if not len(readings := depths[depths > 0]):
             return "nothing but holes"
-        unit = config.depth.metres_per_unit or (0.001 if np.median(readings) > 100 else 1)
-        origin = "" if config.depth.metres_per_unit else " (the unit is a guess)"
+        unit = settings.depth.metres_per_unit or (0.001 if np.median(readings) > 100 else 1)
+        origin = "" if settings.depth.metres_per_unit else " (the unit is a guess)"
         return (
-            f"{super().describe(column, config)}; depth {readings.min() * unit:.2f} to "
+            f"{super().describe(data, settings)}; depth {readings.min() * unit:.2f} to "
             f"{readings.max() * unit:.2f} m{origin}, {1 - len(readings) / len(depths):.1%} holes"
         )
 
-    def _reorient(self, moved: Tensor, warp: Warp, turning: bool) -> Tensor:
-        """Normals turn and mirror with the picture."""
-        sideways = torch.einsum("nji,njhw->nihw", warp.rotation(turning), moved[:, :2])
+    def _reorient(self, moved: Tensor, warp: Warp, rotated: bool) -> Tensor:
+        """Normals rotate and mirror with the image."""
+        sideways = torch.einsum("nji,njhw->nihw", warp.rotation(rotated), moved[:, :2])
         return torch.cat([sideways, moved[:, 2:]], 1)
 
-    def _relight(self, batch: Tensor) -> Tensor:
-        return batch
+    def _jitter(self, images: Tensor) -> Tensor:
+        return images

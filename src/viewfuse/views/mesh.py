@@ -7,17 +7,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from viewfuse.config import Config
+from viewfuse.data import ViewData, first_path
 from viewfuse.errors import reading
+from viewfuse.formats.image import FIX
+from viewfuse.formats.mesh import SUFFIXES, render
+from viewfuse.settings import Settings
 from viewfuse.storage import atomic, cache_path, digest, file_digest
-from viewfuse.views.column import Column
-from viewfuse.views.imagefile import FIX
-from viewfuse.views.meshfile import render
-from viewfuse.views.pictures import Bytes
+from viewfuse.views.images import Bytes
 from viewfuse.views.ring import Ring
 
-RENDER_SIZE = 224  # smaller pictures are shrunk from this, which smooths their edges
-RENDER_VERSION = 1  # raise it whenever the pictures change
+RENDER_SIZE = 224  # smaller images are shrunk from this, which smooths their edges
+RENDER_VERSION = 1  # raise it whenever the images change
 
 
 def cached_render(path: Path, views: int, size: int, up: str | None) -> Bytes:
@@ -27,27 +27,35 @@ def cached_render(path: Path, views: int, size: int, up: str | None) -> Bytes:
     cached = cache_path("renders", key, ".z")
     with suppress(OSError, zlib.error):
         return np.frombuffer(zlib.decompress(cached.read_bytes()), np.uint8).reshape(-1, size, size)
-    pictures = render(path, views, size, up)
+    images = render(path, views, size, up)
     # zlib's checksum catches a torn file, and a read-only cache only costs time.
     with suppress(OSError), atomic(cached, durable=False) as partial:
-        partial.write_bytes(zlib.compress(pictures.tobytes(), 1))
-    return pictures
+        partial.write_bytes(zlib.compress(images.tobytes(), 1))
+    return images
 
 
 class Mesh(Ring):
     kind: ClassVar[str] = "mesh"
-    outside: ClassVar[str] = "render, as `viewfuse render` does, and resize; all zeros is missing"
+    suffixes: ClassVar[set[str]] = SUFFIXES
+    caller_steps: ClassVar[str] = "render, as `viewfuse render` does, and resize; zeros are missing"
     up: str | None = None
 
     @classmethod
-    def _own_settings(cls, column: Column, config: Config) -> dict[str, Any]:
-        return {"slots": config.mesh.views, "up": config.mesh.up, "channels": 1}
+    def recognises(cls, name: str, values: Any, notes: list[str]) -> bool:
+        return first_path(values).suffix.lower() in SUFFIXES
+
+    @classmethod
+    def _kind_fields(cls, data: ViewData, settings: Settings) -> dict[str, Any]:
+        return {"slots": settings.mesh.views, "up": settings.mesh.up, "channels": 1}
+
+    def accepts(self, kind: str) -> bool:
+        return kind in (self.kind, Ring.kind)  # its renders may come ready-made
 
     @classmethod
     def native_size(cls, item: Any) -> int:
         return RENDER_SIZE
 
-    def describe(self, column: Column, config: Config) -> str:
+    def describe(self, data: ViewData, settings: Settings) -> str:
         return f"{self.slots} renders of {self.size} px, with {self.up or 'y (GLB) or z'} up"
 
     def decode(self, item: Any) -> Bytes:

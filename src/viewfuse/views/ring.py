@@ -1,63 +1,77 @@
-"""Pictures of one object taken in turn round it."""
+"""Images of one object, taken in turn round it."""
 
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from viewfuse.config import Config, TrainOptions
-from viewfuse.models.fusion import Trunk
-from viewfuse.views.augment import Warp
-from viewfuse.views.column import Column
-from viewfuse.views.imagefile import longer_side, read_picture
-from viewfuse.views.pictures import Bytes, Pictures
-
-
-def _slots(column: Column) -> int:
-    return max((len(item) for item in column.values if item is not None), default=1)
+from viewfuse.data import ViewData
+from viewfuse.formats.image import longer_side
+from viewfuse.settings import Settings, TrainSettings
+from viewfuse.views.augmentation import Warp
+from viewfuse.views.images import Bytes, Images
 
 
-class Ring(Pictures):
+def _longest_ring(data: ViewData) -> int:
+    return max((len(item) for item in data.values if item is not None), default=1)
+
+
+class Ring(Images):
     kind: ClassVar[str] = "ring"
+    has_slots: ClassVar[bool] = True
     slots: int
 
     @classmethod
-    def _own_settings(cls, column: Column, config: Config) -> dict[str, Any]:
-        return {"slots": _slots(column)}
+    def recognises(cls, name: str, values: Any, notes: list[str]) -> bool:
+        return isinstance(values, list) and any(isinstance(item, list) for item in values)
+
+    @classmethod
+    def arrange(cls, name: str, values: Any) -> Any:
+        if isinstance(values, list):  # a lone image is a ring of one
+            return [[item] if _is_image_file(item) else item for item in values]
+        return super().arrange(name, values)
+
+    @classmethod
+    def _kind_fields(cls, data: ViewData, settings: Settings) -> dict[str, Any]:
+        return {"slots": _longest_ring(data)}
 
     @classmethod
     def native_size(cls, item: Any) -> int:
         return longer_side(item[0])
 
     def decode(self, item: Any) -> Bytes:
-        return np.stack([read_picture(one, self.size, self.channels, self.resize) for one in item])
+        return np.stack([Images.decode(self, image) for image in item])
 
-    def _shape(self, column: Column | None = None) -> tuple[int, ...]:
-        pictured = column is not None and column.kind == Ring.kind
-        return (_slots(column) if column and pictured else self.slots, *super()._shape())
+    def _shape(self, data: ViewData | None = None) -> tuple[int, ...]:
+        slots = _longest_ring(data) if data and data.kind == Ring.kind else self.slots
+        return (slots, *super()._shape())
 
-    def describe(self, column: Column, config: Config) -> str:
-        short = sum(item is not None and len(item) < self.slots for item in column.values)
-        gaps = f"; {short} rings have fewer" if short else ""
-        return f"rings of {self.slots} {super().describe(column, config)}{gaps}"
+    def describe(self, data: ViewData, settings: Settings) -> str:
+        short = sum(item is not None and len(item) < self.slots for item in data.values)
+        note = f"; {short} rings have fewer" if short else ""
+        return f"rings of {self.slots} {super().describe(data, settings)}{note}"
 
-    def trunk(self, example: Tensor, config: Config, fresh: bool, own: nn.Module | None) -> Trunk:
-        return super().trunk(example, config, fresh, own)._replace(ring=True)
+    def augment(self, features: Tensor, warp: Warp | None) -> Tensor:
+        if self.frozen:
+            return features
+        images = super().augment(features.flatten(0, 1), warp and warp.repeat(features.shape[1]))
+        rings = images.unflatten(0, features.shape[:2])
+        if warp is None or self.augmentation == "none":
+            return rings
+        # In a mirror, the camera goes round the other way.
+        return torch.where(warp.flipped.view(-1, 1, 1, 1, 1), rings.flip(1), rings)
 
-    def augment(self, batch: Tensor, warp: Warp | None) -> Tensor:
-        if not self.frozen:
-            each = super().augment(batch.flatten(0, 1), warp and warp.repeat(batch.shape[1]))
-            batch = each.unflatten(0, batch.shape[:2])
-            if warp is not None and self.augmentation != "none":
-                # In a mirror, the camera goes round the other way.
-                batch = torch.where(warp.flipped.view(-1, 1, 1, 1, 1), batch.flip(1), batch)
-        return batch
-
-    def spoil(self, batch: Tensor, options: TrainOptions) -> Tensor:
+    def corrupt_for_training(self, features: Tensor, settings: TrainSettings) -> Tensor:
         """Drop slots from some samples' rings, so that any subset of views will do."""
-        count, slots = batch.shape[:2]
-        draws = torch.rand(count, slots, device=batch.device) * batch.flatten(2).any(2)
-        level, chance = torch.rand(2, count, 1, device=batch.device)
-        kept = draws >= level * draws.amax(1, keepdim=True) * (chance < 2 * options.view_dropout)
-        return super().spoil(batch, options) * kept.view(count, slots, *[1] * (batch.ndim - 2))
+        count, slots = features.shape[:2]
+        draws = torch.rand(count, slots, device=features.device) * features.flatten(2).any(2)
+        level, chance = torch.rand(2, count, 1, device=features.device)
+        kept = draws >= level * draws.amax(1, keepdim=True) * (chance < 2 * settings.view_dropout)
+        mask = kept.view(count, slots, *[1] * (features.ndim - 2))
+        return super().corrupt_for_training(features, settings) * mask
+
+
+def _is_image_file(item: object) -> bool:
+    return isinstance(item, Path) and item.suffix.lower() in Images.suffixes

@@ -1,0 +1,29 @@
+"""`viewfuse export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from viewfuse.cli import options as arg
+from viewfuse.cli.options import guard, option
+from viewfuse.cli.output import show, show_table
+
+
+def export(
+    run: arg.RunFolder,
+    out: Annotated[Path, option("The file to write.", "FILE.onnx")],
+    overwrite: arg.Overwrite = False,
+) -> None:
+    """Write a run as one ONNX file."""
+    guard(out, b"viewfuse", overwrite)
+    from viewfuse.runs import load
+    from viewfuse.runs.export import export_onnx
+
+    trained = load(run, "cpu")
+    export_onnx(trained, out)
+    table = [["Input", "Type and shape", "To do before the file"]]
+    for view in trained.classifier.views:
+        example = view.example().numpy()
+        shape = ", ".join(["batch", *map(str, example.shape[1:])])
+        table.append([view.input_name, f"{example.dtype} ({shape})", view.caller_steps])
+    show(f"Wrote {out}. Its outputs are probabilities and features; its metadata has the classes.")
+    show_table(table)

@@ -1,0 +1,45 @@
+"""`viewfuse inspect`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from viewfuse.cli import options as arg
+from viewfuse.cli.options import gather_settings, guard, option
+from viewfuse.cli.output import show, show_table
+from viewfuse.errors import InputError
+from viewfuse.files import CONTACT_SHEET
+
+
+def inspect(
+    data: arg.Data,
+    out: Annotated[
+        Path, option(f"The contact sheet. Default: {CONTACT_SHEET}.", "FILE.png")
+    ] = Path(CONTACT_SHEET),
+    label: arg.Label = None,
+    config: arg.ConfigFile = None,
+    sets: arg.Sets = None,
+    overwrite: arg.Overwrite = False,
+) -> None:
+    """Show what was understood of the data, with a contact sheet."""
+    guard(out, b"viewfuse", overwrite)
+    from PIL.PngImagePlugin import PngInfo
+
+    from viewfuse import storage
+    from viewfuse.cli.terminal import Terminal
+    from viewfuse.settings import Settings
+    from viewfuse.workflows.inspect import inspect_data
+
+    settings = Settings().updated(gather_settings(config, sets, label=label))
+    found = inspect_data(data, settings, Terminal())
+    show(*found.summary, "")
+    show_table(found.views)
+    if found.notes:
+        show("", *found.notes)
+    if found.sheet:
+        with storage.atomic(out) as partial:
+            (mark := PngInfo()).add_text("Software", "viewfuse")
+            found.sheet.save(partial, "PNG", pnginfo=mark)
+        show("", f"Contact sheet: {out}")
+    if found.unreadable:
+        show("", *found.unreadable)
+        raise InputError(f"{data}: {len(found.unreadable)} of its files cannot be read; see above")

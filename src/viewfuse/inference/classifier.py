@@ -1,0 +1,63 @@
+"""A whole fitted classifier: from a raw batch of each view to calibrated probabilities."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from viewfuse.data import Dataset
+from viewfuse.models import Output
+from viewfuse.runtime import Runtime
+from viewfuse.views import Preprocessor, View, ViewLoader
+
+MIN_BFLOAT16_PASSES = 500  # below this, casting a pretrained encoder saves too little
+
+
+class Classifier(nn.Module):
+    """Each view's preprocessor, a learner's `head` from their features to an `Output`, and a
+    temperature. Its tensors' names are those in a run's weights file.
+    """
+
+    temperature: Tensor
+
+    def __init__(
+        self,
+        views: Sequence[View],
+        preprocessors: Sequence[Preprocessor],
+        head: nn.Module,
+        classes: Sequence[str],
+    ) -> None:
+        super().__init__()
+        self.views, self.classes = list(views), list(classes)
+        self.preprocessors, self.head = nn.ModuleList(preprocessors), head
+        self.register_buffer("temperature", torch.ones(()))
+        for module in self.modules():
+            if isinstance(module, nn.Conv2d):
+                module.to(memory_format=torch.channels_last)
+        self.eval()
+
+    def runtime_for(self, samples: int, runtime: Runtime, precision: str | None = None) -> Runtime:
+        """Predict in float32, unless a large job for a pretrained encoder gains from bfloat16."""
+        is_large = samples * sum(v.pretrained_passes for v in self.views) >= MIN_BFLOAT16_PASSES
+        return runtime.with_precision(precision or (None if is_large else "float32"))
+
+    def loaders(self, dataset: Dataset) -> list[ViewLoader]:
+        """For new data, whose views are aligned with the classifier's."""
+        loaders, device = [], self.temperature.device
+        for view, preprocessor in zip(self.views, self.preprocessors, strict=True):
+            assert isinstance(preprocessor, Preprocessor)
+            data = dataset.views[view.name]
+            loaders.append(ViewLoader(view, preprocessor, data, view.open(data, 0), device))
+        return loaders
+
+    def classify(self, features: list[Tensor]) -> Output:
+        output: Output = self.head(features)
+        return output._replace(logits=output.logits / self.temperature)
+
+    def forward(self, *batches: Tensor) -> tuple[Tensor, Tensor]:
+        """Probabilities and fused features. This is what an ONNX file holds; a `ViewLoader` takes
+        the same steps, but can start from cached features.
+        """
+        steps = zip(self.views, self.preprocessors, batches, strict=True)
+        output = self.classify([view.augment(prepare(raw), None) for view, prepare, raw in steps])
+        return output.logits.softmax(1), output.features

@@ -1,0 +1,1 @@
+"""The learner that trains a neural network by gradient descent."""

@@ -1,0 +1,45 @@
+"""Choose between encoders by short trials on validation rows."""
+
+from dataclasses import replace
+
+from viewfuse.checkpoints import CheckpointStore
+from viewfuse.data import Split, subsample
+from viewfuse.evaluation import accuracy
+from viewfuse.learners.base import Stage
+from viewfuse.learners.context import FitContext
+from viewfuse.learners.network.architectures import architecture_for
+from viewfuse.learners.network.plan import complete_settings
+from viewfuse.learners.network.trainer import Trainer
+from viewfuse.settings import Settings
+from viewfuse.views import encoder_candidates, fit_views
+
+PILOT_PASSES, PILOT_STEPS = 2000, 250
+FULL_PILOT_MINUTES = 5  # a smaller budget gets a smaller pilot
+
+
+def choose_encoder(context: FitContext, settings: Settings, split: Split) -> Settings:
+    dataset, is_open = context.dataset, architecture_for(settings.model.name).backbone == "auto"
+    candidates = encoder_candidates(dataset, settings, split.train)
+    if not (is_open and candidates and len(split.validation)) or context.encoders:
+        return settings
+    passes = sum(view.encoder_passes for view in fit_views(dataset, split.train, settings))
+    share = min((settings.budget or FULL_PILOT_MINUTES) / FULL_PILOT_MINUTES, 1)
+    limit = round(PILOT_PASSES // passes * share)
+    train = subsample(dataset, split.train, max(limit, 2 * len(dataset.classes)), settings.seed)
+    sample = Split(
+        train, subsample(dataset, split.validation, limit // 4 + 1, settings.seed), train[:0]
+    )
+    scores, short = {}, settings.updated({"train.steps": PILOT_STEPS, "regularizers": {}})
+    for title, overrides, trial_overrides in candidates:
+        pilot = replace(context, rows=sample.development, checkpoints=CheckpointStore(), latest={})
+        plan = complete_settings(context, short.updated(overrides).updated(trial_overrides), sample)
+        trainer = Trainer(pilot, plan, sample.train)
+        trainer.run(Stage("pilot", f"Trying {title}"))
+        scores[title] = accuracy(
+            trainer.logits(sample.validation), context.targets[sample.validation]
+        )
+    results = "; ".join(f"{title}, {score:.1%}" for title, score in scores.items())
+    context.progress.status(f"Accuracy on validation samples after short trials: {results}.")
+    return settings.updated(
+        max(candidates, key=lambda candidate: scores[candidate.title]).overrides
+    )

@@ -1,0 +1,91 @@
+"""Choose the regularizers' strengths and the temperature on validation rows."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+from viewfuse.data import Rows, Split
+from viewfuse.evaluation import accuracy, fit_temperature
+from viewfuse.inference import MISSING, Corruption
+from viewfuse.learners.base import Stage
+from viewfuse.learners.context import FitContext
+from viewfuse.learners.network.plan import Schedule, trains_encoders
+from viewfuse.learners.network.trainer import Trainer
+from viewfuse.settings import Settings
+from viewfuse.views import fit_views
+
+CANDIDATES: list[dict[str, dict[str, float]]] = [
+    {"corrreg": {"strength": 1.0}, "minmax": {"strength": 1.0}},
+    {},
+    {"corrreg": {"strength": 5.0}, "minmax": {"strength": 5.0}},
+]
+"""The first is kept unless another is clearly better."""
+MIN_VALIDATION_ROWS = 60
+STANDARD_ERRORS = 2.0
+TRIAL_SHARE, MIN_TRIAL_STEPS = 0.35, 100  # of the final training's steps
+
+
+def trial_candidates(context: FitContext, plan: Settings, split: Split) -> list[Any]:
+    """The regularizers to try. One trial still has a use before a refit: the temperature."""
+    if plan.regularizers is None and len(split.validation) >= MIN_VALIDATION_ROWS:
+        is_slow = trains_encoders(fit_views(context.dataset, split.train, plan))
+        if plan.budget or not is_slow:
+            return CANDIDATES
+    return [untuned_regularizers(plan)] if plan.train.refit and len(split.validation) else []
+
+
+def untuned_regularizers(plan: Settings) -> Any:
+    return CANDIDATES[0] if plan.regularizers is None else plan.model_dump()["regularizers"]
+
+
+def _validate(trainer: Trainer, rows: Rows) -> dict[str, Any]:
+    """The temperature, the accuracy and each sample's calibrated loss, which is half that with all
+    views and half that with one missing.
+    """
+    targets, logits = trainer.context.targets[rows], trainer.logits(rows)
+    temperature, views = fit_temperature(logits, targets), trainer.classifier.views
+
+    def losses(logits: torch.Tensor) -> torch.Tensor:
+        return F.cross_entropy(logits / temperature, targets, reduction="none")
+
+    with_one_missing = [logits]
+    if len(views) > 1:
+        with_one_missing = [
+            trainer.logits(rows, Corruption(MISSING, (view.name,))) for view in views
+        ]
+    mean = (losses(logits) + torch.stack(list(map(losses, with_one_missing))).mean(0)) / 2
+    return {
+        "temperature": temperature,
+        "accuracy": accuracy(logits, targets),
+        "losses": mean.tolist(),
+    }
+
+
+def run_trials(
+    context: FitContext, plan: Settings, split: Split, stage: Stage
+) -> list[dict[str, Any]]:
+    """A short training with each candidate, and its result on the validation rows."""
+    candidates, results = trial_candidates(context, plan, split), []
+    steps = Schedule.of(plan).total_steps(len(split.development))
+    steps = max(round(TRIAL_SHARE * steps), min(steps, MIN_TRIAL_STEPS))
+
+    def try_out(regularizers: Any, trial: Stage) -> dict[str, Any]:
+        short = plan.updated({"regularizers": regularizers, "train.steps": steps})
+        trainer = Trainer(context, short, split.train)
+        history = trainer.run(trial, split.validation)
+        return _validate(trainer, split.validation) | {"curve": history.curve}
+
+    for number, candidate in enumerate(candidates):
+        trial = Stage(f"{stage.key}-trial{number}", f"Trial {number + 1} of {len(candidates)}")
+        result = context.checkpoints.run_once(trial.key, partial(try_out, candidate, trial))
+        results.append(result | {"regularizers": candidate})
+    return results
+
+
+def pick(losses: list[list[float]]) -> int:
+    """The candidate that beats the first by most, beyond the noise of the paired differences."""
+    gains = np.array(losses[0]) - np.array(losses)
+    return int(np.argmax(gains.mean(1) - STANDARD_ERRORS * gains.std(1) / np.sqrt(gains.shape[1])))

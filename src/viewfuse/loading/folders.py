@@ -1,0 +1,144 @@
+"""Folders of images, colour and depth pairs, numbered views or meshes."""
+
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import Any
+
+from viewfuse.data import Dataset, Texts, texts
+from viewfuse.errors import InputError, UnclearLabel, format_list
+from viewfuse.files import TABLE_SUFFIXES, natural_key, with_suffix
+from viewfuse.formats.mesh import SUFFIXES as MESH_SUFFIXES
+from viewfuse.loading.layout import (
+    File,
+    looks_like_rings,
+    ring_place,
+    take_folders,
+    take_modalities,
+)
+from viewfuse.loading.manifest import from_table, path_titles
+from viewfuse.loading.request import ReadRequest
+from viewfuse.loading.sidecars import label_from_tables
+from viewfuse.loading.tables import read_table, without_blank_rows
+from viewfuse.views import KINDS, sample_suffixes
+
+_UNSUPPORTED = {".heic", ".heif", ".avif", ".exr", ".dng", ".dcm", ".gltf", ".fbx"}
+_PAPERWORK = {"", ".txt", ".md", ".json", ".toml", ".mtl", *TABLE_SUFFIXES}
+Samples = dict[tuple[str, ...], dict[str, Any]]
+"""From (split, folders..., name) to each view's file, or its list of them."""
+
+
+def read_folders(root: Path, files: list[Path], request: ReadRequest) -> Dataset | None:
+    if root.is_file():
+        root, files = root.parent, [root]
+    if not (sample_files := with_suffix(files, sample_suffixes())):
+        return None
+    if unread := with_suffix(files, _UNSUPPORTED):
+        raise InputError(f"{unread[0]}: is in a format that cannot be read. Convert or remove it.")
+    known, notes, tables = sample_suffixes() | _PAPERWORK, [], {}
+    if others := [path for path in files if path.suffix.lower() not in known]:
+        notes.append(f"Left out {len(others)} files of other types, such as {others[0].name}.")
+    for file in (file for file in with_suffix(files, TABLE_SUFFIXES) if file.parent == root):
+        try:
+            tables[file] = without_blank_rows(read_table(file, request))
+        except InputError as error:
+            notes.append(f"Left out {error}")
+    if len(tables) == len({path.parent for path in sample_files}) == 1:
+        ((file, table),) = tables.items()
+        if path_titles(table):
+            if (unlisted := len(sample_files) - table[path_titles(table)].count().sum()) > 0:
+                notes.append(f"Left out {unlisted} files that {file.name} does not list.")
+            return from_table(file, table, request).with_notes(*notes)
+    unclear = None
+    if tables:
+        try:
+            bare = _read_samples(root, sample_files, request, False, [*notes])
+            if labelled := label_from_tables(bare, tables, request):
+                return labelled
+        except UnclearLabel as error:
+            unclear = error
+    dataset = _read_samples(root, sample_files, request, request.for_training, notes)
+    if unclear and len(dataset.classes) < 2:
+        raise unclear
+    return dataset
+
+
+def _read_samples(
+    root: Path, paths: list[Path], request: ReadRequest, has_classes: bool, notes: list[str]
+) -> Dataset:
+    found = [File(path, list(path.parts[len(root.parts) : -1]), path.stem) for path in paths]
+    take_folders(root, found, request, has_classes, notes)
+    meshes = [file for file in found if file.path.suffix.lower() in MESH_SUFFIXES]
+    if 0 < len(meshes) < len(found) and not any(file.view for file in found):
+        notes.append(f"Left out {len(found) - len(meshes)} images, taken to be textures.")
+        found = meshes
+    inside = [file for file in found if file.split]
+    if request.for_training and 0 < len(inside) < len(found):
+        strays = [file.path.relative_to(root) for file in found if not file.split]
+        notes.append(
+            f"Left out {len(strays)} files outside the split folders: {format_list(strays, 3)}."
+        )
+        found = inside
+    samples = _samples(take_modalities(found, notes), request, notes)
+    keys = sorted(samples, key=lambda key: natural_key("/".join(key)))
+    names = sorted(
+        {name for views in samples.values() for name in views},
+        key=lambda name: ("depth" in name, natural_key(name)),
+    )
+    if request.for_training and len(names) > 1 and max(map(len, samples.values())) == 1:
+        raise InputError(f"{root}: no file of one view has a partner in another. Name them alike.")
+
+    def id_of(key: tuple[str, ...]) -> str:
+        single = next(iter(samples[key].values()))
+        if len(names) == 1 and isinstance(single, Path):
+            return single.relative_to(root).as_posix()
+        return "/".join(filter(None, key))
+
+    labels = texts(key[1] if len(key) > 2 else "" for key in keys)
+    return Dataset(
+        root,
+        {n: request.view_data(n, [samples[key].get(n) for key in keys], notes) for n in names},
+        labels=labels if labels.any() else None,
+        ids=texts(map(id_of, keys)),
+        groups=_groups(keys),
+        splits=texts(key[0] or "train" for key in keys) if inside else None,
+        notes=notes,
+    )
+
+
+def _samples(found: list[File], request: ReadRequest, notes: list[str]) -> Samples:
+    kinds, members = request.settings.kinds, defaultdict(list)
+    for file in found:
+        members[file.view].append(file)
+    only = next(iter(kinds.values())) if len(kinds) == len(members) == 1 else None
+    samples: Samples = defaultdict(dict)
+    for view, files in members.items():
+        is_mesh = files[0].path.suffix.lower() in MESH_SUFFIXES
+        name = view or ("mesh" if is_mesh else "image")
+        given_kind = kinds.get(name) or only
+        if not is_mesh and (KINDS[given_kind].has_slots if given_kind else looks_like_rings(files)):
+            for file in sorted(files, key=ring_place):
+                key = (file.split, *file.folders, ring_place(file)[1])
+                samples[key].setdefault(name, []).append(file.path)
+            if not given_kind:
+                notes.append(
+                    f"Numbered files such as {files[0].path.name} are read as views of one object. "
+                    f"If they are not, pass --set data.kinds.{name}=image."
+                )
+            continue
+        stems = Counter((file.split, *file.folders, file.stem) for file in files)
+        for file in files:
+            key = (file.split, *file.folders, file.stem)
+            pairs = len(members) > 1 and stems[key] == 1
+            samples[key if pairs else (*key[:-1], file.path.name)][name] = file.path
+    return samples
+
+
+def _groups(keys: list[tuple[str, ...]]) -> Texts | None:
+    """Several folders below each class are objects or patients, who may recur in other classes."""
+    if len({key[:3] for key in keys if len(key) > 3}) < 2 * len({key[:2] for key in keys}):
+        return None
+    folders = [(key[0], key[2] if len(key) > 3 else "") for key in keys]
+    # Each split may count its own folders from 1.
+    return texts(
+        f"{split}/{name}" if name.isdigit() and len(name) < 3 else name for split, name in folders
+    )

@@ -1,0 +1,144 @@
+"""The run folder: its format, and how it is claimed, saved and loaded."""
+
+import json
+import os
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Literal
+
+import safetensors.torch
+
+from viewfuse import __version__, checkpoints, storage
+from viewfuse.data import Schema
+from viewfuse.errors import InputError, format_list, reading
+from viewfuse.inference import Classifier
+from viewfuse.learners import LEARNERS, Encoders
+from viewfuse.models import Weights
+from viewfuse.runs.migrations import from_format_1
+from viewfuse.runs.run import Run
+from viewfuse.runtime import Runtime
+from viewfuse.views import KINDS
+
+FORMAT_VERSION = 2
+DESCRIPTION, WEIGHTS = "run.json", "weights.safetensors"
+METRICS, REPORT = "metrics.json", "report.html"
+DAMAGED = "Copy the whole folder again, or train anew."
+
+
+def require_unused(out: Path) -> None:
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out}: is a file. Give a new folder as --out.")
+    if any(path.is_file() and not path.name.startswith(".") for path in out.rglob("*")):
+        raise InputError(f"{out}: holds other files. Give a new or empty folder as --out.")
+
+
+def check_destination(out: Path, resume: bool, overwrite: bool) -> None:
+    begun = (out / checkpoints.FOLDER_NAME / "request.json").exists()
+    if not (begun or (out / DESCRIPTION).exists()):
+        require_unused(out)
+    elif not (resume or overwrite):
+        choice = "--resume to go on with it" if begun else "--overwrite to replace it"
+        raise InputError(f"{out}: already holds a run. Pass {choice}, or choose another --out.")
+
+
+def save(run: Run, folder: Path, report: str = "") -> None:
+    """An earlier run stays until all new files are on disk. The description is renamed last,
+    so a folder that has one is complete.
+    """
+    description = {
+        "format_version": FORMAT_VERSION,
+        "viewfuse": __version__,
+        "classes": run.classifier.classes,
+        "views": [{"kind": view.kind, **view.model_dump()} for view in run.classifier.views],
+        "learner": {"name": run.learner.name, **run.learner.model_dump()},
+        "own_encoders": run.user_encoders,
+        "schema": run.schema.model_dump(),
+        "record": run.record,
+    }
+    state = run.classifier.state_dict()
+    tensors = {name: tensor.to("cpu", copy=True).contiguous() for name, tensor in state.items()}
+    files = {WEIGHTS: safetensors.torch.save(tensors), METRICS: storage.json_bytes(run.metrics)}
+    if report:
+        files[REPORT] = report.encode(errors="replace")
+    files[DESCRIPTION] = storage.json_bytes(description)
+    with ExitStack() as renames:
+        for name in reversed(files):
+            partial = renames.enter_context(storage.atomic(folder / name, durable=False))
+            storage.write(partial, files[name])
+        (folder / DESCRIPTION).unlink(missing_ok=True)
+
+
+def _read(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The description and the tensors, in the current format."""
+    if not (folder / DESCRIPTION).is_file():
+        unfinished = (folder / checkpoints.FOLDER_NAME).is_dir()
+        fix = (
+            "Finish it with train --resume." if unfinished else "Give the folder that train wrote."
+        )
+        raise InputError(f"{folder}: is not a finished run. {fix}")
+    with reading(folder, "a run", DAMAGED):
+        description = json.loads((folder / DESCRIPTION).read_bytes())
+        if (version := description["format_version"]) not in (1, FORMAT_VERSION):
+            raise InputError(f"{folder}: has format version {version}; upgrade viewfuse to open it")
+        tensors = safetensors.torch.load_file(folder / WEIGHTS)
+        return from_format_1(description, tensors) if version == 1 else (description, tensors)
+
+
+def load(
+    run: str | os.PathLike[str],
+    device: str | None = None,
+    encoders: Encoders | None = None,
+    precision: Literal["float32", "bfloat16"] | None = None,
+) -> Run:
+    """Open a trained run. Nothing in its folder is executed, and nothing is downloaded.
+
+    Parameters
+    ----------
+    run : path
+        The folder that `train` or `MultiViewClassifier.save` wrote, in any release.
+    device : str, optional
+        Such as "cpu", "cuda:1" or "mps". By default, the fastest.
+    encoders : mapping of str to torch.nn.Module, optional
+        The modules that training was given. Copies of them get the run's weights.
+    precision : {"float32", "bfloat16"}, optional
+        By default float32, except that 500 or more images go through a pretrained encoder in
+        bfloat16 where the hardware is fast at it.
+
+    Returns
+    -------
+    Run
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import viewfuse as vf
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     vf.MultiViewClassifier(0, epochs=20).fit({"flower": X}, y).save(folder)
+    ...     run = vf.load(folder)
+    >>> run.predict({"flower": X[:2]})
+    array([0, 0])
+    """
+    folder, runtime, encoders = Path(run), Runtime.on(device), encoders or {}
+    description, tensors = _read(folder)
+    with reading(folder, "a run", DAMAGED):
+        views = [KINDS[entry.pop("kind")](**entry) for entry in description["views"]]
+        learner = LEARNERS[description["learner"].pop("name")](**description["learner"])
+        schema, classes = Schema(**description["schema"]), description["classes"]
+        user_encoders, record = description["own_encoders"], description["record"]
+        metrics = json.loads((folder / METRICS).read_bytes())
+    if needed := sorted(set(user_encoders) - set(encoders)):
+        raise InputError(
+            f"{folder}: was trained with your own modules for {format_list(needed)}. Open it in "
+            "Python, with viewfuse.load(run, encoders={...})."
+        )
+    with runtime.seeded():  # building draws random weights, which must not move the caller's state
+        preprocessors = [view.preprocessor(Weights()) for view in views]
+        examples = [view.blank_features(p) for view, p in zip(views, preprocessors, strict=True)]
+        head = learner.build(views, examples, len(classes), encoders)
+    classifier = Classifier(views, preprocessors, head, classes)
+    with reading(folder / WEIGHTS, "the weights of this run and these encoders", DAMAGED):
+        classifier.load_state_dict(tensors)
+    classifier.to(runtime.device)
+    return Run(classifier, learner, schema, runtime, user_encoders, record, metrics, precision)

@@ -1,0 +1,183 @@
+"""A trained model, ready to predict."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+import torch
+from numpy.typing import NDArray
+
+from viewfuse.data import Dataset, Schema
+from viewfuse.errors import InputError, format_list, warn
+from viewfuse.evaluation import score
+from viewfuse.inference import Classifier, Predictions, predict
+from viewfuse.learners import Learner
+from viewfuse.loading import ReadRequest, align_views, from_memory, read
+from viewfuse.progress import Progress
+from viewfuse.runtime import Runtime
+from viewfuse.settings import Overrides, Settings
+from viewfuse.storage import digest
+from viewfuse.views import find_unreadable, without_unreadable
+
+
+@dataclass(repr=False)
+class Run:
+    """A trained classifier. `train` and `load` return one.
+
+    Each method's `data` is a path, in any form that `train` reads; a dict from view names to
+    arrays, data frames, sparse matrices or lists of paths; a list of those in the views' order;
+    or one of them alone. A missing view is None, a row of NaN, or None in a list of paths.
+
+    Attributes
+    ----------
+    classes : ndarray
+        The labels, in the order of `predict_proba`'s columns. They are integers if all can be.
+    views : list of str
+        The views' names.
+    metrics : dict
+        What `metrics.json` holds.
+    schema : Schema
+        How the training data was read, which is how new data will be.
+    record : dict
+        The settings that it was trained with. Prediction does not use them.
+
+    Examples
+    --------
+    >>> import viewfuse as vf
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> views = {"sepal": X[:, :2], "petal": X[:, 2:]}
+    >>> run = vf.MultiViewClassifier(0, epochs=20).fit(views, y).run_
+    >>> run.predict({"petal": X[[0, -50], 2:]})  # the other view is missing
+    array([0, 2])
+    >>> run.predict_proba(views).shape, run.contributions(views).shape
+    ((150, 3), (150, 2))
+    """
+
+    classifier: Classifier
+    learner: Learner
+    schema: Schema
+    runtime: Runtime
+    user_encoders: list[str]
+    record: dict[str, Any]
+    metrics: dict[str, Any] = field(default_factory=dict)
+    precision: str | None = None
+
+    def __repr__(self) -> str:
+        return f"Run({len(self.classes)} classes; views {format_list(self.views, 12)})"
+
+    @property
+    def classes(self) -> NDArray[Any]:
+        names = self.classifier.classes
+        digits = [name.removeprefix("-") for name in names]
+        fit_int64 = all(text.isdecimal() and len(text) < 19 for text in digits)
+        are_integers = fit_int64 and all(str(int(name)) == name for name in names)
+        return np.array(names, dtype=np.int64 if are_integers else object)
+
+    @property
+    def views(self) -> list[str]:
+        return [view.name for view in self.classifier.views]
+
+    def predict(self, data: Any) -> NDArray[Any]:
+        """Each sample's label, as an array of shape (samples,). See `Run` for `data`."""
+        return self.classes[self.predictions(data).logits.argmax(1).numpy()]
+
+    def predict_proba(self, data: Any) -> NDArray[Any]:
+        """Calibrated probabilities, of shape (samples, classes). See `Run` for `data`."""
+        return self.predictions(data).logits.softmax(1).numpy()
+
+    def transform(self, data: Any) -> NDArray[Any]:
+        """The fused features, of shape (samples, width). See `Run` for `data`."""
+        return self.predictions(data).features.numpy()
+
+    def contributions(self, data: Any) -> NDArray[Any]:
+        """Each view's share in each prediction, of shape (samples, views). See `Run` for `data`.
+
+        It is how far the predicted class's log-odds fall without the view, scaled to sum to 1.
+        """
+        return self.predictions(data, explain=True).contributions.numpy()
+
+    def inputs(self, data: Any) -> dict[str, NDArray[Any]]:
+        """The arrays that the exported ONNX file takes, by input name. See `Run` for `data`."""
+        dataset = self.read(data)
+        loaders, rows = self.classifier.loaders(dataset), np.arange(len(dataset))
+        return {loader.view.input_name: loader.load(rows).numpy() for loader in loaders}
+
+    def evaluate(self, data: Any, progress: Progress | None = None) -> dict[str, Any]:
+        """The metrics that `viewfuse evaluate --json` prints, such as "accuracy".
+
+        `data` is a path to labelled samples. If it has a test split, only that is measured.
+        """
+        dataset, classes = self.read(data), self.classifier.classes
+        if dataset.labels is None or not (dataset.labels != "").any():
+            raise InputError(f"{dataset.source}: has no labels to evaluate against; use predict")
+        rows = dataset.test_rows if len(dataset.test_rows) else np.arange(len(dataset))
+        if not len(rows := rows[dataset.labels[rows] != ""]):
+            raise InputError(f"{dataset.source}: its test split has no labels; use predict")
+        loaders, runtime = self.classifier.loaders(dataset), self.runtime_for(len(rows))
+        logits = predict(self.classifier, loaders, rows, runtime, progress=progress).logits
+        metrics = score(logits, torch.from_numpy(dataset.targets(classes)[rows]), classes)
+        trained_on = self.record.get("request", {}).get("data", {}).get("labels")
+        if not len(dataset.test_rows) and digest(dataset.labels.tolist()) == trained_on:
+            metrics["warning"] = "This looks like the training data; metrics.json has fair metrics."
+            warn(metrics["warning"])
+        if unknown := sorted(set(dataset.labels[rows]) - set(classes)):
+            warn(
+                f"The model does not know {format_list(unknown)}; those samples count as mistakes."
+            )
+        return metrics | {"unknown_classes": unknown}
+
+    def predictions(self, data: Any, explain: bool = False) -> Predictions:
+        dataset = self.read(data)
+        loaders, rows = self.classifier.loaders(dataset), np.arange(len(dataset))
+        return predict(self.classifier, loaders, rows, self.runtime_for(len(rows)), explain=explain)
+
+    def runtime_for(self, samples: int) -> Runtime:
+        runtime = self.classifier.runtime_for(samples, self.runtime, self.precision)
+        if runtime.bfloat16 and not self.precision:
+            warn("Using bfloat16 for speed; the precision float32 is exact.")
+        return runtime
+
+    def read(
+        self, data: Any, overrides: Overrides | None = None, progress: Progress | None = None
+    ) -> Dataset:
+        """`data` as the model's views. `overrides` may change how files are read."""
+        if isinstance(data, Dataset):
+            return data
+        views, schema = self.classifier.views, self.schema
+        widths = {view.name: count for view in views if (count := view.column_count)}
+        if not isinstance(data, str | os.PathLike):
+            request = ReadRequest(schema.settings, False, schema, widths)
+            return align_views(from_memory(self._by_name(data), request), views)
+        saved = Settings().updated({"data": schema.settings.model_dump()})
+        settings = saved.updated(overrides or {}).data
+        dataset = align_views(read(Path(data), ReadRequest(settings, False, schema, widths)), views)
+        if settings.skip_unreadable:
+            problems = find_unreadable(dataset, views, progress or Progress())
+            dataset = without_unreadable(dataset, problems, skip=True)
+        warn(*dataset.notes, *dataset.missing_view_notes())
+        return dataset
+
+    def _by_name(self, data: Any) -> Mapping[str, Any]:
+        """The schema also names any view that training left out as a leak."""
+        names, listed = list(self.schema.settings.kinds), format_list(self.views, 12)
+        if isinstance(data, Mapping):
+            if unknown := [name for name in data if str(name) not in names]:
+                raise InputError(f"the model has no view {unknown[0]}; it has {listed}")
+            return data
+        if isinstance(data, pd.DataFrame):
+            return {self.views[0]: data}
+        if isinstance(data, Sequence) and len(data) in (len(names), len(self.views)):
+            ndim = self.classifier.views[0].example().ndim
+            if len(data) > 1 or sp.issparse(data[0]) or getattr(data[0], "ndim", 0) == ndim:
+                return dict(
+                    zip(names if len(data) == len(names) else self.views, data, strict=True)
+                )
+        if len(self.views) > 1:
+            raise InputError(f"give a dict or a list with the {len(self.views)} views {listed}")
+        return {self.views[0]: data}

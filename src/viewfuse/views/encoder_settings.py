@@ -1,0 +1,128 @@
+"""Choose the encoders that views need, and the size of their inputs, for the data and machine."""
+
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from viewfuse.data import Dataset, Rows
+from viewfuse.errors import InputError, format_list
+from viewfuse.models import DEFAULT_PRETRAINED, SMALL_CNN
+from viewfuse.runtime import Runtime
+from viewfuse.settings import Overrides, Settings
+from viewfuse.views.images import Images
+from viewfuse.views.kinds import KINDS, fit_views
+
+SMALL_IMAGE = 64  # px; up to here, a network from scratch can beat a pretrained one
+CPU_IMAGE_ALLOWANCE = 48_000  # of 112 px: minutes on a laptop with bfloat16
+BFLOAT16_SPEEDUP = 3
+
+
+class EncoderCandidate(NamedTuple):
+    title: str
+    overrides: Overrides
+    trial_overrides: Overrides
+    """What makes a short trial of it cheaper."""
+
+
+def _native_sizes(dataset: Dataset, settings: Settings, rows: Rows) -> dict[str, int]:
+    """Each image view's usual longer side."""
+    sizes = {}
+    for name in settings.data.only or dataset.views:
+        data = dataset.views[name]
+        if not len(present := rows[data.present[rows]]):
+            raise InputError(
+                f"{dataset.source}: no training sample has the view {name}. "
+                "Remove it, or list the others in data.only."
+            )
+        if issubclass(kind := KINDS[data.kind], Images):
+            sample = present[:: max(len(present) // 32, 1)]
+            sizes[name] = int(np.median([kind.native_size(data.values[row]) for row in sample]))
+    return sizes
+
+
+def _backbone_sizes(settings: Settings) -> tuple[int, ...]:
+    patches_of_14 = DEFAULT_PRETRAINED in settings.model.backbones.values()
+    return (224, 168, 112, 98, 84) if patches_of_14 else (224, 160, 128, 112, 96)
+
+
+def complete_encoder_settings(
+    dataset: Dataset,
+    settings: Settings,
+    rows: Rows,
+    runtime: Runtime,
+    backbone: str | None = "auto",
+    user_encoders: Collection[str] = (),
+) -> Settings:
+    """Fill in what the views need. `backbone` is for those that have none of their own: "auto",
+    a name, or None where the learner reads pixels itself.
+    """
+    sizes, model = _native_sizes(dataset, settings, rows), settings.model
+    defaults = {"train.precision": runtime.precision, "images.flip": dataset.mirror_safe}
+    settings = settings.with_defaults(defaults)
+    if unknown := [v for v in (*model.backbones, *user_encoders) if v not in dataset.views]:
+        views = format_list(list(dataset.views))
+        raise InputError(f"there is no view {unknown[0]}; the views are {views}")
+    if backbone is None:
+        used = settings.data.only or dataset.views
+        if others := [v for v in used if v not in sizes or KINDS[dataset.views[v].kind].has_slots]:
+            unlike = format_list(others)
+            raise InputError(f"the model {model.name} reads images only, unlike {unlike}; use auto")
+        return settings.with_defaults({"images.size": 28 if max(sizes.values()) == 28 else 32})
+    if not sizes:
+        if backbone != "auto" or model.backbones:
+            raise InputError(
+                f"{dataset.source}: has no images for the model {model.name}; use auto"
+            )
+        return settings
+    shared, on_cpu = DEFAULT_PRETRAINED if backbone == "auto" else backbone, runtime.on_cpu
+    chosen = {v: SMALL_CNN if v in user_encoders else model.backbones.get(v, shared) for v in sizes}
+    settings = settings.model_copy(update={"model": model.model_copy(update={"backbones": chosen})})
+    finetune, native = not on_cpu or not model.pretrained, max(sizes.values())
+    settings = settings.with_defaults({"model.finetune": finetune, "images.augment": "affine"})
+    if set(chosen.values()) == {SMALL_CNN}:
+        largest = 224 if user_encoders else SMALL_IMAGE if on_cpu else 128
+        return settings.with_defaults({"images.size": min(max(native, 16), largest)})
+    return settings.with_defaults(_pretrained_defaults(dataset, settings, rows, native, on_cpu))
+
+
+def _pretrained_defaults(
+    dataset: Dataset, settings: Settings, rows: Rows, native: int, on_cpu: bool
+) -> Overrides:
+    views = fit_views(dataset, rows, settings.updated({"images.crop": None}))
+    image_count = len(dataset) * sum(view.pretrained_passes for view in views)
+    slowdown = 1 if settings.train.precision == "bfloat16" else BFLOAT16_SPEEDUP
+    # The smallest sizes cost large images too much detail, so only a budget takes those there.
+    sizes = _backbone_sizes(settings)[: 4 if native <= SMALL_IMAGE else 3]
+    useful = [side for side in sizes if side <= max(4 * native, sizes[2])]
+    if on_cpu:
+        allowance = CPU_IMAGE_ALLOWANCE / slowdown
+        useful = [side for side in useful if image_count * (side / 112) ** 2 <= allowance]
+    side = settings.images.crop or settings.images.size or (useful[0] if useful else sizes[-1])
+    defaults: dict[str, Any] = {"images.backbone_size": side}
+    defaults["images.size"] = min(max(native, 8), side)
+    if settings.model.finetune and settings.model.pretrained:
+        is_transformer = any("vit" in name for name in settings.model.backbones.values())
+        defaults["train.rate_factors"] = {"*net*": 0.005 if is_transformer else 0.1}
+    return defaults
+
+
+def encoder_candidates(dataset: Dataset, settings: Settings, rows: Rows) -> list[EncoderCandidate]:
+    """The encoders between which only a trial on the data can decide, if there are any."""
+    sizes, model = _native_sizes(dataset, settings, rows), settings.model
+    if model.backbones or not model.pretrained or not sizes or max(sizes.values()) > SMALL_IMAGE:
+        return []
+    small = {"images.backbone_size": settings.images.backbone_size or 112, "model.finetune": False}
+    return [
+        EncoderCandidate("pretrained features", {}, small),
+        EncoderCandidate("a network from scratch", {"model.name": SMALL_CNN}, {}),
+    ]
+
+
+def cheaper_encoders(request: Settings, plan: Settings) -> list[tuple[Overrides, float]]:
+    """Ways to spend less on frozen encoders, best first, with costs relative to the plan's."""
+    planned = plan.images.backbone_size
+    if not planned or request.images.backbone_size or request.images.size:
+        return []
+    sizes = [side for side in _backbone_sizes(plan) if side <= planned] or [planned]
+    return [({"images.backbone_size": side}, (side / planned) ** 2) for side in sizes]

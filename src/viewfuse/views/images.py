@@ -1,0 +1,227 @@
+"""What photographs, depth maps and rings share: raw bytes, backbones and augmentation."""
+
+import math
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+from torch import Tensor, nn
+
+from viewfuse.data import Rows, ViewData
+from viewfuse.errors import InputError
+from viewfuse.formats.image import SUFFIXES, longer_side, read_image
+from viewfuse.models import (
+    PIXEL_MIDDLE,
+    PIXEL_STEP,
+    PREPROCESSING,
+    SMALL_CNN,
+    SmallCNN,
+    TimmBackbone,
+    Weights,
+)
+from viewfuse.settings import Settings, TrainSettings
+from viewfuse.views import augmentation
+from viewfuse.views.augmentation import Warp
+from viewfuse.views.base import EncoderMode, View
+from viewfuse.views.decoding import Batches, DecodedBatches
+from viewfuse.views.preprocessor import Preprocessor
+
+Bytes = NDArray[np.uint8]
+MIN_SIDE = 8  # an array with a shorter axis is taken for features, not for images
+OCCLUDED_SHARE = 11 / 32  # of the width
+THUMBNAIL_SIDE, THUMBNAIL_SLOTS = 96, 4
+
+
+def _is_present(images: Tensor) -> Tensor:
+    """Per image, shaped to broadcast against the images."""
+    return images.abs().amax((-3, -2, -1), keepdim=True) > 0
+
+
+def _channels_last(stack: Any) -> Any:
+    if stack.ndim == 4 and stack.shape[1] in (1, 3) and stack.shape[3] not in (1, 3):
+        return stack.transpose(0, 2, 3, 1)
+    return stack[..., None] if stack.ndim == 3 else stack
+
+
+def is_image_stack(values: Any) -> bool:
+    shape: tuple[int, ...] = _channels_last(values).shape if isinstance(values, np.ndarray) else ()
+    return len(shape) == 4 and shape[3] in (1, 3) and min(shape[1:3]) >= MIN_SIDE
+
+
+class Pixels(nn.Module):
+    """Bytes (..., height, width, channels) to standardised (..., channels, height, width).
+
+    A wholly black image is a missing one, and stays zero.
+    """
+
+    def forward(self, images: Tensor) -> Tensor:
+        values = images.float()
+        gain = (values.amax((-3, -2, -1), keepdim=True) > 0) / PIXEL_STEP
+        return values.sub_(PIXEL_MIDDLE).mul_(gain).transpose(-1, -2).transpose(-2, -3)
+
+
+class Images(View):
+    suffixes: ClassVar[set[str]] = SUFFIXES
+    corruptions: ClassVar[tuple[str, ...]] = ("noisy", "occluded")
+    caller_steps: ClassVar[str] = "decode and resize; all zeros is missing"
+    size: int
+    crop: int
+    channels: int = 3
+    resize: Literal["stretch", "cover"] = "stretch"
+    augmentation: Literal["none", "shift", "affine"] = "none"
+    backbone: str | None = None
+    """`SMALL_CNN`, a timm name, or None for a network that reads the pixels itself."""
+    backbone_size: int | None = None
+    frozen: bool = False
+    preprocess: str = "none"
+
+    @classmethod
+    def arrange(cls, name: str, values: Any) -> Any:
+        if isinstance(values, list):
+            return values
+        if values.ndim < 3:
+            raise InputError(f"view {name} must be a stack of images, but is {values.shape}")
+        return _channels_last(values)
+
+    @classmethod
+    def fit(cls, name: str, data: ViewData, rows: Rows, settings: Settings) -> Self:
+        images, backbone = settings.images, settings.model.backbones.get(name)
+        size = images.size or 224
+        if (images.crop or size) > size:
+            raise InputError(f"setting images.crop: {images.crop} exceeds the size, {size}")
+        frozen = backbone not in (None, SMALL_CNN) and not settings.model.finetune
+        return cls(
+            name=name,
+            size=size,
+            crop=images.crop or size,
+            resize=images.resize,
+            augmentation="none" if frozen else images.augment or "none",
+            backbone=backbone,
+            backbone_size=images.backbone_size,
+            frozen=frozen,
+            preprocess=images.preprocess,
+            **cls._kind_fields(data, settings),
+        )
+
+    @classmethod
+    def _kind_fields(cls, data: ViewData, settings: Settings) -> dict[str, Any]:
+        return {}
+
+    @classmethod
+    def native_size(cls, item: Any) -> int:
+        """The longer side of a sample as it came."""
+        return longer_side(item)
+
+    def decode(self, item: Any) -> Bytes:
+        return read_image(item, self.size, self.channels, self.resize)
+
+    def _shape(self, data: ViewData | None = None) -> tuple[int, ...]:
+        """Of one sample in a raw batch."""
+        return (self.size, self.size, self.channels)
+
+    def example(self, count: int = 2) -> Tensor:
+        return torch.zeros(count, *self._shape(), dtype=torch.uint8)
+
+    def open(self, data: ViewData, memory: float) -> Batches:
+        values, shape = data.values, self._shape(data)
+        if not data.needs_decoding and values.dtype == np.uint8 and values.shape[1:] == shape:
+            return lambda rows: torch.from_numpy(values[rows])
+        memory = 0 if self.frozen else memory  # a frozen backbone sees each image only once
+        return DecodedBatches(self.decode, values, np.zeros(shape, np.uint8), memory)
+
+    def _backbone(self, weights: Weights) -> nn.Module:
+        if self.backbone is None or self.backbone == SMALL_CNN:
+            return SmallCNN(self.channels, self.crop)
+        return TimmBackbone(self.backbone, self.backbone_size or self.crop, weights)
+
+    def preprocessor(self, weights: Weights) -> Preprocessor:
+        if self.frozen:
+            example = torch.zeros(1, self.channels, self.size, self.size)
+            return Preprocessor.frozen(Pixels(), self._backbone(weights), example)
+        if self.preprocess == "none":
+            return Preprocessor(Pixels())
+        return Preprocessor(Pixels(), PREPROCESSING[self.preprocess](self.channels, self.size))
+
+    def trainable_encoder(self, weights: Weights) -> nn.Module | None:
+        return None if self.frozen else self._backbone(weights)
+
+    def _some_items(self, data: ViewData) -> list[Any]:
+        rows = np.flatnonzero(data.present)
+        return [data.values[row] for row in rows[:: max(len(rows) // 100, 1)]]
+
+    def describe(self, data: ViewData, settings: Settings) -> str:
+        sides = sorted({self.native_size(item) for item in self._some_items(data)})
+        span = f"{sides[0]} to {sides[-1]}" if len(sides) > 1 else sides[0]
+        return f"images of {span} px, read at {self.size} px"
+
+    def describe_encoder(self, settings: Settings) -> str:
+        if self.backbone == SMALL_CNN:
+            return f"a network from scratch at {self.size} px"
+        how = self.encoder_mode if settings.model.pretrained else "from scratch"
+        return f"{self.backbone}, {how}, at {self.backbone_size} px" if self.backbone else ""
+
+    def thumbnail(self, sample: NDArray[Any]) -> Image.Image:
+        """The image, or a few of a ring's side by side. Depth shows its normals."""
+        stack = sample.reshape(-1, *sample.shape[-3:])
+        stack = stack[:: math.ceil(len(stack) / THUMBNAIL_SLOTS)]
+        strip = np.hstack(list(stack))
+        image = Image.fromarray(strip[..., 0] if self.channels == 1 else strip[..., :3].copy())
+        small = self.size < THUMBNAIL_SIDE
+        smoothing = Image.Resampling.NEAREST if small else Image.Resampling.LANCZOS
+        return image.convert("RGB").resize((THUMBNAIL_SIDE * len(stack), THUMBNAIL_SIDE), smoothing)
+
+    @property
+    def encoder_mode(self) -> EncoderMode:
+        if self.backbone in (None, SMALL_CNN):
+            return "from scratch"
+        return "frozen" if self.frozen else "fine-tuned"
+
+    @property
+    def caches_features(self) -> bool:
+        return self.frozen or self.preprocess == "zca"
+
+    @property
+    def encoder_passes(self) -> int:
+        return math.prod(self._shape()[:-3])
+
+    @property
+    def sample_cost(self) -> int:
+        side = max(self.size, 112 if self.pretrained_passes else 48)  # small images grow inside
+        return self.encoder_passes * 3 * side * side
+
+    @property
+    def noise_scale(self) -> float:
+        return 1.0 if self.frozen else 1 / 3  # pixels span less than standardised features
+
+    def augment(self, features: Tensor, warp: Warp | None) -> Tensor:
+        if self.frozen:
+            return features
+        if warp is None or self.augmentation == "none":
+            return augmentation.centre_crop(features, self.crop)
+        if self.augmentation == "shift":
+            return self._reorient(augmentation.shift(features, warp, self.crop), warp, False)
+        moved = self._reorient(augmentation.affine(features, warp, self.crop), warp, True)
+        return self._jitter(moved) * _is_present(features)
+
+    def _reorient(self, moved: Tensor, warp: Warp, rotated: bool) -> Tensor:
+        return moved
+
+    def _jitter(self, images: Tensor) -> Tensor:
+        return augmentation.jitter(images)
+
+    def corrupt_for_training(self, features: Tensor, settings: TrainSettings) -> Tensor:
+        if self.augmentation != "affine" or not settings.damage:
+            return features
+        occluded = augmentation.occlude_some(features.flatten(0, -4))
+        return occluded.view(features.shape) * _is_present(features)
+
+    def corrupt(self, scaled: Tensor, corruption: str, amount: float | None = None) -> Tensor:
+        """An occlusion's `amount` is its share of the width."""
+        if corruption == "occluded":
+            side = round(self.crop * (amount or OCCLUDED_SHARE))
+            corrupted = augmentation.occlude(scaled.flatten(0, -4), side).view(scaled.shape)
+        else:
+            corrupted = super().corrupt(scaled, corruption, amount or 0.5)
+        return corrupted * _is_present(scaled)

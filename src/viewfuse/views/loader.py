@@ -1,0 +1,99 @@
+"""Serve a view's features by the batch, for training and for prediction alike."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from viewfuse.data import Rows, ViewData
+from viewfuse.runtime import Runtime
+from viewfuse.views.augmentation import Warp
+from viewfuse.views.base import View
+from viewfuse.views.decoding import Batches
+from viewfuse.views.preprocessor import Preprocessor
+
+CPU_CHUNK_NUMBERS = 2_000_000  # small enough for a processor's cache
+LARGE_CHUNK_NUMBERS = 16_000_000
+MAX_CHUNK_ROWS = 1024
+
+
+def in_chunks(rows: Rows, views: Iterable[View], large: bool) -> list[Rows]:
+    """Batches for passes without gradients. Accelerators and plain sums want `large` ones."""
+    numbers = LARGE_CHUNK_NUMBERS if large else CPU_CHUNK_NUMBERS
+    size = min(max(numbers // max(view.sample_cost for view in views), 1), MAX_CHUNK_ROWS)
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+
+@dataclass(frozen=True)
+class ViewLoader:
+    view: View
+    preprocessor: Preprocessor
+    data: ViewData
+    raw: Batches
+    device: torch.device
+    cached: Batches | None = None
+    """The output of the preprocessor's `encode` step, if that is on disk."""
+
+    def load(self, rows: Rows) -> Tensor:
+        """The slow part, which uses no randomness and so may run ahead in another thread."""
+        return (self.cached or self.raw)(rows)
+
+    def encode(self, raw: Tensor, corrupt: Callable[[Tensor], Tensor] | None = None) -> Tensor:
+        scaled = self.preprocessor.scale(raw.to(self.device))
+        return self.preprocessor.encode(corrupt(scaled) if corrupt else scaled)
+
+    def features(
+        self,
+        batch: Tensor,
+        warp: Warp | None = None,
+        corrupt: Callable[[Tensor], Tensor] | None = None,
+    ) -> Tensor:
+        """From what `load` gave to what a learner reads."""
+        encoded = batch.to(self.device) if self.cached else self.encode(batch, corrupt)
+        return self.view.augment(self.preprocessor.finish(encoded), warp)
+
+    def fit(self, step: nn.Module, rows: Rows, before: Callable[[Tensor], Tensor]) -> None:
+        """Fit one of the preprocessor's steps, whose input is `before` of the loaded batches."""
+
+        def chunks() -> Iterator[Tensor]:
+            for chunk in in_chunks(rows, [self.view], large=True):
+                yield before(self.load(chunk).to(self.device)).cpu()
+
+        if (fit := getattr(step, "fit", None)) is not None:
+            step.cpu()  # statistics need float64, which not every device has
+            fit(chunks)
+            step.to(self.device)
+
+    def thumbnail(self, row: int) -> Image.Image | None:
+        return self.view.thumbnail(self.raw(np.array([row]))[0].numpy())
+
+    def in_precision_of(self, runtime: Runtime) -> Self:
+        if self.cached or not runtime.bfloat16:
+            return self
+        return replace(self, preprocessor=self.preprocessor.in_bfloat16())
+
+
+def load_ahead(
+    loaders: Sequence[ViewLoader], batches: Iterable[Rows]
+) -> Iterator[tuple[Rows, list[Tensor]]]:
+    """Load each batch, decoding the next one's files while the caller works."""
+
+    def load(rows: Rows) -> tuple[Rows, list[Tensor]]:
+        return rows, [loader.load(rows) for loader in loaders]
+
+    if not any(loader.data.needs_decoding and not loader.cached for loader in loaders):
+        yield from map(load, batches)
+        return
+    with ThreadPoolExecutor(1) as worker:
+        pending = None
+        for rows in batches:
+            ready, pending = pending, worker.submit(load, rows)
+            if ready:
+                yield ready.result()
+        if pending:
+            yield pending.result()

@@ -1,0 +1,1 @@
+"""Whole jobs: fit, train, inspect and render."""

@@ -1,0 +1,77 @@
+"""Describe a dataset as training would see it."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from viewfuse.data import Dataset, Split, make_split, subsample
+from viewfuse.errors import InputError, UnclearLabel, format_list
+from viewfuse.learners import FitContext, learner_for
+from viewfuse.loading import ReadRequest, read
+from viewfuse.progress import Progress
+from viewfuse.report.images import contact_sheet
+from viewfuse.runtime import Runtime
+from viewfuse.settings import Settings
+from viewfuse.views import find_unreadable, fit_views, probing_views, without_unreadable
+from viewfuse.workflows.prepare import checked
+
+SHEET_SAMPLES = 36
+
+
+class Inspection(NamedTuple):
+    summary: list[str]
+    views: list[list[str]]
+    notes: list[str]
+    unreadable: list[str]
+    sheet: Image.Image | None
+
+
+def _class_line(dataset: Dataset) -> str:
+    sizes = Counter(() if dataset.labels is None else dataset.labels)
+    listed = format_list([f"{name} ({sizes[name]:,})" for name in dataset.classes], 30)
+    origin = f", from {dataset.label_source}" if dataset.label_source else ""
+    return f"{len(dataset.classes)} classes{origin}: {listed}" if listed else "No labels."
+
+
+def _split_line(dataset: Dataset, settings: Settings) -> str:
+    try:
+        split = make_split(dataset, settings.data, settings.seed)
+    except InputError as error:
+        return f"Cannot be trained on yet: {error}"
+    sizes = ", ".join(f"{len(rows):,} {name}" for name, rows in split._asdict().items())
+    has_own = dataset.splits is not None and bool((dataset.splits != "train").any())
+    origin = "from the data's own split" if has_own else "drawn by class"
+    groups = "" if dataset.groups is None else f", keeping {len(set(dataset.groups))} groups whole"
+    return f"Split: {sizes}, {origin}{groups}."
+
+
+def inspect_data(path: Path, settings: Settings, progress: Progress) -> Inspection:
+    try:
+        dataset, summary = read(path, ReadRequest(settings.data)), []
+    except UnclearLabel as error:
+        dataset, summary = read(path, ReadRequest(settings.data, for_training=False)), [str(error)]
+    summary = [f"{len(dataset):,} samples.", *(summary or [_class_line(dataset)])]
+    problems = find_unreadable(dataset, probing_views(dataset, settings), progress)
+    dataset = checked(without_unreadable(dataset, problems, skip=True), settings)
+    if dataset.labels is not None:
+        summary.append(_split_line(dataset, settings))
+    rows = np.arange(len(dataset))
+    used = replace(
+        dataset, views={n: data for n, data in dataset.views.items() if data.present.any()}
+    )
+    context, everything = FitContext(used, rows, Runtime.on()), Split(rows, rows[:0], rows[:0])
+    plan = learner_for(settings).complete(context, settings, everything)
+    shown = subsample(dataset, rows, SHEET_SAMPLES, 0)
+    table, thumbnails = [["View", "Kind", "Holds"]], list[list[Image.Image]]([] for _ in shown)
+    for view in fit_views(used, rows, plan):
+        data = used.views[view.name]
+        for images, sample in zip(thumbnails, view.open(data, 0)(shown).numpy(), strict=True):
+            images += filter(None, [view.thumbnail(sample)])
+        table.append([view.name, view.kind, view.describe(data, settings)])
+    captions = (dataset.names if dataset.labels is None else dataset.labels)[shown]
+    sheet = contact_sheet(list(zip(captions, thumbnails, strict=True))) if thumbnails[0] else None
+    return Inspection(summary, table, list(dataset.notes), [text for _, text in problems], sheet)
