@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from viewfuse.learners import Fitted, Learner
-from viewfuse.models import Output
+from viewfuse.models.network import Output
 
 
 class ClassMeans(nn.Module):

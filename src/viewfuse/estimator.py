@@ -141,18 +141,15 @@ class MultiViewClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         Samples that share one of the `groups` stay on one side of the validation split.
         """
         if y is None:
-            raise InputError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None"
-            )
+            raise InputError("fit requires y to be passed, but the target y is None")
         budget, settings = Budget(time.monotonic()), self._all_settings()
         loaded = from_memory(self._by_view(X, fitting=True), ReadRequest(settings.data))
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         self.view_widths_ = [getattr(x.values, "shape", (0, 0))[1] for x in loaded.views.values()]
-        loaded = replace(
-            loaded, labels=texts(codes), groups=None if groups is None else texts(groups)
-        )
+        groups = None if groups is None else texts(groups)
+        loaded = replace(loaded, labels=texts(codes), groups=groups)
         dataset, schema = prepare(loaded, settings, Progress())
         split, runtime = make_split(dataset, settings.data, settings.seed), Runtime.on(self.device)
         context = FitContext(dataset, split.development, runtime, encoders=self.encoders or {})
@@ -189,10 +186,8 @@ class MultiViewClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
         """Names for the columns of `transform`."""
         model = self._fitted().classifier
-        width = model(*(view.example().to(model.temperature.device) for view in model.views))[
-            1
-        ].shape[1]
-        return np.array([f"fused{index}" for index in range(width)], dtype=object)
+        _, features = model(*(view.example().to(model.temperature.device) for view in model.views))
+        return np.array([f"fused{index}" for index in range(features.shape[1])], dtype=object)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write a run to the new or empty `folder`, for `load` and the commands."""

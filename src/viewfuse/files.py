@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Container, Sequence
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -29,9 +30,7 @@ def list_files(root: Path) -> list[Path]:
             folders.clear()
             continue
         visited.add(real)
-        folders[:] = sorted(
-            (name for name in folders if not _JUNK.fullmatch(name)), key=natural_key
-        )
+        folders[:] = sorted(filterfalse(_JUNK.fullmatch, folders), key=natural_key)
         found += [Path(folder, n) for n in sorted(names, key=natural_key) if not _JUNK.fullmatch(n)]
     return found
 

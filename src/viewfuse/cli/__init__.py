@@ -48,9 +48,7 @@ def main() -> None:
         problem = f"{place}{error.strerror or error}. Mend that and run the command again."
     except (MemoryError, RuntimeError) as error:
         # torch's CPU and MPS allocators raise a plain RuntimeError, so only the text can tell.
-        if isinstance(error, RuntimeError) and not re.search(
-            "(out of|allocate) memory", str(error)
-        ):
+        if not (isinstance(error, MemoryError) or re.search("(of|allocate) memory", str(error))):
             raise
         problem = "out of memory. Lower train.batch_size, images.size or data.memory_gb."
     sys.exit(f"error: {printable(problem)}")

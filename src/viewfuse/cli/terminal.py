@@ -32,9 +32,8 @@ class Terminal(Progress):
             bars.TaskProgressColumn(),
             bars.TimeRemainingColumn(),
         ]
-        with bars.Progress(
-            *columns, console=self.console, transient=True, refresh_per_second=4
-        ) as bar:
+        bar = bars.Progress(*columns, console=self.console, transient=True, refresh_per_second=4)
+        with bar:
             task = bar.add_task(printable(title), total=total, completed=done)
             yield lambda amount: bar.advance(task, amount)
 

@@ -38,9 +38,7 @@ def train(
         try:
             run = run_training(data, out, chosen, runtime, progress, resume, overwrite, tracker=log)
         except (KeyboardInterrupt, SystemExit):
-            progress.status(
-                "Stopped. The same command with --resume goes on from the last checkpoint."
-            )
+            progress.status("Stopped. Add --resume to go on from the last checkpoint.")
             raise
         if runtime.is_main:
             _show_summary(run.metrics, out)

@@ -100,9 +100,8 @@ class Dataset:
         """Take each sample's split from another reading of the same files."""
         if other.splits is None:
             return self
-        return replace(
-            self, splits=other.splits[pd.Index(other.names).get_indexer(pd.Index(self.names))]
-        )
+        rows = pd.Index(other.names).get_indexer(pd.Index(self.names))
+        return replace(self, splits=other.splits[rows])
 
     def with_notes(self, *notes: str) -> Self:
         return replace(self, notes=[*self.notes, *notes])

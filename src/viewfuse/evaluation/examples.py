@@ -28,11 +28,8 @@ def confident_mistakes(
     wrong = np.flatnonzero(predicted != targets)
     for i in wrong[np.argsort(-confidence[wrong], kind="stable")[:limit]]:
         thumbnails = [loader.thumbnail(rows[i]) for loader in loaders]
-        mistake = {
-            "id": ids[rows[i]],
-            "label": classes[targets[i]],
-            "answer": classes[predicted[i]],
-        }
+        label, answer = classes[targets[i]], classes[predicted[i]]
+        mistake = {"id": ids[rows[i]], "label": label, "answer": answer}
         images = [data_url(thumbnail) for thumbnail in thumbnails if thumbnail]
         mistakes.append(mistake | {"confidence": float(confidence[i]), "pictures": images})
     return mistakes

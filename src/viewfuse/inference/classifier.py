@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from viewfuse.data import Dataset
-from viewfuse.models import Output
+from viewfuse.models.network import Output
 from viewfuse.runtime import Runtime
 from viewfuse.views import Preprocessor, View, ViewLoader
 

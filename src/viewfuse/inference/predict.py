@@ -70,10 +70,8 @@ def predict_chunks(
     """One chunk at a time, so that memory does not grow with the data."""
     altered = () if corruption.name == MISSING else corruption.views
     loaders = [replace(x, cached=None) if x.view.name in altered else x for x in loaders]
-    loaders, dtype = (
-        [loader.in_precision_of(runtime) for loader in loaders],
-        model.temperature.dtype,
-    )
+    loaders = [loader.in_precision_of(runtime) for loader in loaders]
+    dtype = model.temperature.dtype
 
     def features_of(loader: ViewLoader, batch: Tensor, first_row: int) -> Tensor:
         if loader.view.name not in corruption.views:
@@ -107,14 +105,11 @@ def predict(
     """Processes take whole chunks in turn, so that their number does not change the result."""
     chunks, processes = in_chunks(rows, model.views, not runtime.on_cpu), runtime.world_size
     local_chunks, results = chunks[runtime.rank :: processes], []
+    predicted = predict_chunks(model, loaders, local_chunks, runtime, corruption, explain)
     with (progress or Progress()).task("Classifying", sum(map(len, local_chunks))) as advance:
-        for chunk, result in predict_chunks(
-            model, loaders, local_chunks, runtime, corruption, explain
-        ):
+        for chunk, result in predicted:
             results.append(result)
             advance(len(chunk))
     by_process = runtime.gather(results)
     ordered = [by_process[i % processes][i // processes] for i in range(len(chunks))]
-    if len(ordered) == 1:
-        return ordered[0]
     return Predictions(*map(torch.cat, zip(*ordered, strict=True)))

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from viewfuse.checkpoints import CheckpointStore
 from viewfuse.data import Dataset, Rows
 from viewfuse.inference import Classifier
-from viewfuse.models import Weights
+from viewfuse.models.backbones import Weights
 from viewfuse.progress import Progress
 from viewfuse.runtime import Runtime
 from viewfuse.settings import Settings

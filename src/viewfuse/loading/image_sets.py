@@ -23,9 +23,8 @@ Files = dict[str, Path]
 
 
 def _part(source: Path, images: Any, labels: Any) -> Dataset:
-    return Dataset(
-        source, {"image": ViewData("image", np.ascontiguousarray(images))}, texts(labels)
-    )
+    views = {"image": ViewData("image", np.ascontiguousarray(images))}
+    return Dataset(source, views, texts(labels))
 
 
 class _PickledArray:
@@ -90,9 +89,8 @@ def _read_cifar(path: Path, found: Files, names: list[str], request: ReadRequest
     train = [first.replace("1", str(n)) for n in range(1, 6)] if ten else [first]
     classes, parts = _cifar_names(found), {}
     for split, batch_names in (("train", train), ("test", [test])):
-        batches = [
-            _cifar_batch(found[n], classes, 1 if ten else 2) for n in batch_names if n in found
-        ]
+        files = [found[name] for name in batch_names if name in found]
+        batches = [_cifar_batch(file, classes, 1 if ten else 2) for file in files]
         parts[split] = _part(path, *map(np.concatenate, zip(*batches, strict=True)))
     absent = [name for name in train if name not in found]
     notes = [f"This copy of CIFAR-10 lacks {format_list(absent)}."] if absent else []
@@ -140,11 +138,8 @@ class _Layout(NamedTuple):
     names: list[str]
 
 
-_IDX = [
-    f"{split}-{what}-ubyte"
-    for split in ("train", "t10k")
-    for what in ("images-idx3", "labels-idx1")
-]
+_IDX_PARTS = ("images-idx3", "labels-idx1")
+_IDX = [f"{split}-{part}-ubyte" for split in ("train", "t10k") for part in _IDX_PARTS]
 _LAYOUTS = [
     _Layout("CIFAR-10", _read_cifar, ["data_batch_1.bin", "test_batch.bin"]),
     _Layout("CIFAR-10", _read_cifar, ["data_batch_1", "test_batch"]),

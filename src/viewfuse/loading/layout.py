@@ -44,9 +44,8 @@ def _take_splits(found: list[File]) -> None:
         paired = len(set(splits.values())) > 1 and len({named[name][1] for name in splits}) == 1
         if splits and (alone or paired):
             for file in deep:
-                file.split = (
-                    splits[file.folders.pop(level)] if file.folders[level] in splits else ""
-                )
+                is_split = file.folders[level] in splits
+                file.split = splits[file.folders.pop(level)] if is_split else ""
             return
 
 
@@ -84,9 +83,7 @@ def _view_level(
         folders = {(file.split, *file.folders) for file in found}
         is_widespread = 3 * len(folders) > 2 * len(names) * len(set(others))
         matched = matched and is_widespread and (depth > 1 or not has_classes)
-        known = (
-            bool(names & given_views) if given_views else all(map(_VIEW_FOLDER.fullmatch, names))
-        )
+        known = names & given_views if given_views else all(map(_VIEW_FOLDER.fullmatch, names))
         if names <= given_views or (matched and known):
             return level
         if matched and not given_views:
@@ -128,10 +125,8 @@ def take_modalities(found: list[File], notes: list[str]) -> list[File]:
         notes.append(f"Left out {masks} masks.")
     if not any(file.view for file in found) and any(mark == "depth" for _, mark in kept):
         for file, mark in kept:
-            file.view, file.stem = (
-                "depth" if mark == "depth" else "rgb",
-                _without_modality(file.stem),
-            )
+            file.view = "depth" if mark == "depth" else "rgb"
+            file.stem = _without_modality(file.stem)
     return [file for file, _ in kept]
 
 

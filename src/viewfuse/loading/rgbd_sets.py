@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 from viewfuse.data import Dataset, DepthFile, ViewData, texts
 from viewfuse.errors import InputError, reading
@@ -98,22 +99,19 @@ def read_sunrgbd(path: Path, files: list[Path], request: ReadRequest) -> Dataset
     lists = [file for file in files if file.name == "allsplit.mat"]
     lists = lists or sorted(path.parent.glob("SUNRGBDtoolbox/*/allsplit.mat"))
     official = sun_splits(lists[0]) if lists else None
-    samples = []
+    samples: list[tuple[Any, ...]] = []
     for scene in scenes:
         folder, key = scene.parent, _sun_key(scene.parent.absolute().as_posix())
         with reading(folder, "a SUN RGB-D sample", "Unpack SUNRGBD.zip again."):
             label = scene.read_text(encoding="utf-8-sig").strip()
-            if request.for_training and (
-                label not in SUN_CLASSES or key not in (official or [key])
-            ):
+            is_official = label in SUN_CLASSES and key in (official or [key])
+            if request.for_training and not is_official:
                 continue
             fx, _, cx, _, fy, cy, *_ = map(float, (folder / "intrinsics.txt").read_text().split())
             depth = inside.get(folder / "depth_bfx") or inside[folder / "depth"]
         depth_file = DepthFile(depth, (fx, fy, cx - 1, cy - 1), "sunrgbd")
         samples.append((inside[folder / "image"], depth_file, label, key))
-    images, depths, labels, keys = (
-        (list(part) for part in zip(*samples, strict=True)) if samples else ([],) * 4
-    )
+    images, depths, labels, keys = ([sample[part] for sample in samples] for part in range(4))
     notes = _count_notes(len(scenes), len(samples), SUN_SAMPLES, "the 19 classes")
     if official is None:
         notes.append("There is no allsplit.mat, so this is not the official split.")

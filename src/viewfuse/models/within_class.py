@@ -54,9 +54,8 @@ class WithinClassWhitening(nn.Module):
         if not ridge > 1e-6:
             return
         rank = min(len(self.shrinkage), len(values))
-        _, singular, directions = torch.svd_lowrank(
-            residuals, min(2 * rank, *values.shape), niter=3
-        )
+        oversampled = min(2 * rank, *values.shape)
+        _, singular, directions = torch.svd_lowrank(residuals, oversampled, niter=3)
         variance = singular[:rank] ** 2 / len(values) + ridge
         self.directions[:rank] = directions[:, :rank].T
         self.shrinkage[:rank] = (variance[-1] / variance).sqrt() - 1

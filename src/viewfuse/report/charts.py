@@ -75,17 +75,10 @@ def feature_map(features: Any, labels: Any, classes: Sequence[str]) -> dict[str,
     points = (20 + 400 * unit_square).astype(float).round(1)
     seen = np.unique(labels)
     middles = np.array([np.median(points[labels == c], 0) for c in seen])
-    names = [
-        (x, y, colour(c), classes[c][:LONGEST_NAME])
-        for (x, y), c in zip(middles, seen, strict=True)
-    ]
-    return {
-        "dots": [
-            (x, y, colour(label), classes[label])
-            for (x, y), label in zip(points, labels, strict=True)
-        ],
-        "names": _spread_out(names) if len(seen) <= 30 else [],
-    }
+    dots = [(x, y, colour(c), classes[c]) for (x, y), c in zip(points, labels, strict=True)]
+    placed = zip(middles, seen, strict=True)
+    names = [(x, y, colour(c), classes[c][:LONGEST_NAME]) for (x, y), c in placed]
+    return {"dots": dots, "names": _spread_out(names) if len(seen) <= 30 else []}
 
 
 def confusion(targets: Any, predicted: Any, classes: Sequence[str]) -> dict[str, Any]:
@@ -97,8 +90,5 @@ def confusion(targets: Any, predicted: Any, classes: Sequence[str]) -> dict[str,
     for label in shown:
         counts = np.bincount(predicted[targets == label], minlength=len(classes))
         rows.append([(int(counts[c]), counts[c] / max(counts.sum(), 1)) for c in shown])
-    return {
-        "names": [classes[c] for c in shown],
-        "rows": rows,
-        "partial": len(shown) < len(classes),
-    }
+    names = [classes[c] for c in shown]
+    return {"names": names, "rows": rows, "partial": len(shown) < len(classes)}

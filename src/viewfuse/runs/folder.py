@@ -13,7 +13,7 @@ from viewfuse.data import Schema
 from viewfuse.errors import InputError, format_list, reading
 from viewfuse.inference import Classifier
 from viewfuse.learners import LEARNERS, Encoders
-from viewfuse.models import Weights
+from viewfuse.models.backbones import Weights
 from viewfuse.runs.migrations import from_format_1
 from viewfuse.runs.run import Run
 from viewfuse.runtime import Runtime
@@ -72,9 +72,7 @@ def _read(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     """The description and the tensors, in the current format."""
     if not (folder / DESCRIPTION).is_file():
         unfinished = (folder / checkpoints.FOLDER_NAME).is_dir()
-        fix = (
-            "Finish it with train --resume." if unfinished else "Give the folder that train wrote."
-        )
+        fix = "Finish it with --resume." if unfinished else "Give the folder that train wrote."
         raise InputError(f"{folder}: is not a finished run. {fix}")
     with reading(folder, "a run", DAMAGED):
         description = json.loads((folder / DESCRIPTION).read_bytes())

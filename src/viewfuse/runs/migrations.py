@@ -16,6 +16,7 @@ _TENSOR_RENAMES = [
     (r"^network\.reliability\.judge\.", "network.reliability.gate."),
     (r"^network\.", "head."),
 ]
+_NETWORK_OPTIONS = ["width", "dropout", "block_dropout", "pooling", "view_heads"]
 _TAIL_TENSORS = ["floor", "gain", "rooted", "standardize.mean", "standardize.scale"]
 
 
@@ -33,9 +34,7 @@ def from_format_1(
             tables[view["name"]] = {"columns": columns}
     reading = {key: settings["data"][key] for key in _READ_SETTINGS.split()}
     reading |= {"label": old["label_source"], "kinds": {v["name"]: v["kind"] for v in old["views"]}}
-    options = {
-        key: model[key] for key in ("width", "dropout", "block_dropout", "pooling", "view_heads")
-    }
+    options = {key: model[key] for key in _NETWORK_OPTIONS}
     architecture = model["name"] if re.fullmatch(_ARCHITECTURES, model["name"]) else "fusion"
     description = old | {
         "learner": {"name": "fusion", "architecture": architecture, "options": options},

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from viewfuse.data import Dataset
-from viewfuse.inference import predict_chunks
+from viewfuse.inference.predict import predict_chunks
 from viewfuse.progress import Progress
 from viewfuse.report.text import csv_writer
 from viewfuse.runs.run import Run

@@ -127,9 +127,7 @@ class Run:
             metrics["warning"] = "This looks like the training data; metrics.json has fair metrics."
             warn(metrics["warning"])
         if unknown := sorted(set(dataset.labels[rows]) - set(classes)):
-            warn(
-                f"The model does not know {format_list(unknown)}; those samples count as mistakes."
-            )
+            warn(f"The model does not know {format_list(unknown)}; they count as mistakes.")
         return metrics | {"unknown_classes": unknown}
 
     def predictions(self, data: Any, explain: bool = False) -> Predictions:
@@ -175,9 +173,8 @@ class Run:
         if isinstance(data, Sequence) and len(data) in (len(names), len(self.views)):
             ndim = self.classifier.views[0].example().ndim
             if len(data) > 1 or sp.issparse(data[0]) or getattr(data[0], "ndim", 0) == ndim:
-                return dict(
-                    zip(names if len(data) == len(names) else self.views, data, strict=True)
-                )
+                names = names if len(data) == len(names) else self.views
+                return dict(zip(names, data, strict=True))
         if len(self.views) > 1:
             raise InputError(f"give a dict or a list with the {len(self.views)} views {listed}")
         return {self.views[0]: data}

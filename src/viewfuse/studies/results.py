@@ -15,7 +15,7 @@ from viewfuse.studies.study import Study
 RESULTS = "results.json"
 Runs = list[list[dict[str, Any]]]
 """An arm's results by seed, then by fold. One that diverged is empty, and one that ended at
-chance has `at_chance` in index of its measures."""
+chance has `at_chance` in place of its measures."""
 
 
 def _per_sample(runs: Runs, measure: str) -> dict[int, Any]:
@@ -62,12 +62,8 @@ def summarize(
 ) -> dict[str, Any]:
     rows = [_row(study, runs, p, m) for m in study.measures for p in range(len(study.arms))]
     arms = [
-        {
-            "name": arm.name,
-            "chosen": chosen[arm.name],
-            "tuning": tuning[arm.name],
-            "point": arm.point,
-        }
+        {"name": arm.name, "point": arm.point}
+        | {"chosen": chosen[arm.name], "tuning": tuning[arm.name]}
         | {key: runs[arm.name][0][0].get(key) for key in ("curve", "details")}
         for arm in study.arms
     ]

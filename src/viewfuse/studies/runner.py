@@ -95,16 +95,13 @@ class _Runner:
             return {"accuracy": held_out.correct().mean().item(), "loss": loss.item()}
 
         if arm.candidates and not len(split.validation):
-            raise InputError(
-                f"{self.context.dataset.source}: is too small to spare validation rows"
-            )
+            raise InputError(f"{self.context.dataset.source}: has no validation rows to spare")
         tried = []
         for candidate in arm.candidates:
             plan = self._plan(arm, candidate, split, self.base.seed + TUNING_SEED)
             title = f"Validating {arm.name} with {in_words(candidate)}"
-            tried.append(
-                {"settings": in_words(candidate)} | self._fit(plan, split, title, validate)
-            )
+            result = self._fit(plan, split, title, validate)
+            tried.append({"settings": in_words(candidate)} | result)
         losses = np.nan_to_num([result.get("loss", np.inf) for result in tried], nan=np.inf)
         self.chosen[arm.name] = arm.candidates[int(losses.argmin())] if tried else {}
         return tried
@@ -125,15 +122,10 @@ class _Runner:
             }
             if study.details and not seed and not fold:
                 (logits, features, *_), targets = held_out.clean, held_out.targets
-                result["details"] = {
-                    "map": map_points(features, targets),
-                    "confusion": confusion(
-                        targets.numpy(), logits.argmax(1).numpy(), dataset.classes
-                    ),
-                    "mistakes": confident_mistakes(
-                        dataset, fitted.loaders, rows, logits, SHOWN_MISTAKES
-                    ),
-                }
+                counts = confusion(targets.numpy(), logits.argmax(1).numpy(), dataset.classes)
+                mistakes = confident_mistakes(dataset, fitted.loaders, rows, logits, SHOWN_MISTAKES)
+                points = map_points(features, targets)
+                result["details"] = {"map": points, "confusion": counts, "mistakes": mistakes}
             return result
 
         plan = self._plan(arm, self.chosen[arm.name], split, self.base.seed + seed)

@@ -59,10 +59,8 @@ class Study(Section):
                     f"setting {key}: the arms differ in it, so one value cannot serve them all. "
                     "Leave it out, or choose arms that agree with --arm."
                 )
-        arms = [
-            arm.model_copy(
-                update={"settings": {k: arm.settings[k] for k in arm.settings if k not in keys}}
-            )
-            for arm in self.arms
-        ]
+        arms = []
+        for arm in self.arms:
+            kept = {key: value for key, value in arm.settings.items() if key not in keys}
+            arms.append(arm.model_copy(update={"settings": kept}))
         return self.model_copy(update={"arms": arms})

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from viewfuse.models import PIXEL_MIDDLE, PIXEL_STEP
+from viewfuse.models.image_preprocessing import PIXEL_MIDDLE, PIXEL_STEP
 
 BLACK = -PIXEL_MIDDLE / PIXEL_STEP
 SHIFT = 4

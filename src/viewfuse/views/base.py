@@ -10,7 +10,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from viewfuse.data import Rows, ViewData
-from viewfuse.models import Weights
+from viewfuse.models.backbones import Weights
 from viewfuse.settings import Section, Settings, TrainSettings
 from viewfuse.views.augmentation import Warp
 from viewfuse.views.decoding import Batches, DecodedBatches

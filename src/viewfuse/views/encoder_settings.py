@@ -7,7 +7,7 @@ import numpy as np
 
 from viewfuse.data import Dataset, Rows
 from viewfuse.errors import InputError, format_list
-from viewfuse.models import DEFAULT_PRETRAINED, SMALL_CNN
+from viewfuse.models.backbones import DEFAULT_PRETRAINED, SMALL_CNN
 from viewfuse.runtime import Runtime
 from viewfuse.settings import Overrides, Settings
 from viewfuse.views.images import Images
@@ -71,9 +71,7 @@ def complete_encoder_settings(
         return settings.with_defaults({"images.size": 28 if max(sizes.values()) == 28 else 32})
     if not sizes:
         if backbone != "auto" or model.backbones:
-            raise InputError(
-                f"{dataset.source}: has no images for the model {model.name}; use auto"
-            )
+            raise InputError(f"{dataset.source}: has no images for {model.name}; use auto")
         return settings
     shared, on_cpu = DEFAULT_PRETRAINED if backbone == "auto" else backbone, runtime.on_cpu
     chosen = {v: SMALL_CNN if v in user_encoders else model.backbones.get(v, shared) for v in sizes}

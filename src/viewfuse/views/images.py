@@ -12,15 +12,8 @@ from torch import Tensor, nn
 from viewfuse.data import Rows, ViewData
 from viewfuse.errors import InputError
 from viewfuse.formats.image import SUFFIXES, longer_side, read_image
-from viewfuse.models import (
-    PIXEL_MIDDLE,
-    PIXEL_STEP,
-    PREPROCESSING,
-    SMALL_CNN,
-    SmallCNN,
-    TimmBackbone,
-    Weights,
-)
+from viewfuse.models.backbones import SMALL_CNN, SmallCNN, TimmBackbone, Weights
+from viewfuse.models.image_preprocessing import PIXEL_MIDDLE, PIXEL_STEP, PREPROCESSING
 from viewfuse.settings import Settings, TrainSettings
 from viewfuse.views import augmentation
 from viewfuse.views.augmentation import Warp

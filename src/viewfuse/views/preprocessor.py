@@ -6,7 +6,8 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from viewfuse.models import Standardize, output_width
+from viewfuse.models.backbones import output_width
+from viewfuse.models.scaling import Standardize
 
 
 class FrozenEncoder(nn.Module):

@@ -11,7 +11,8 @@ from torch import Tensor
 from viewfuse.data import Rows, ViewData
 from viewfuse.errors import InputError, format_list
 from viewfuse.formats.csv import column_key, text_titles
-from viewfuse.models import Standardize, Weights
+from viewfuse.models.backbones import Weights
+from viewfuse.models.scaling import Standardize
 from viewfuse.settings import Settings
 from viewfuse.views.base import View
 from viewfuse.views.decoding import Batches

@@ -11,6 +11,5 @@ def write_digits(path: Path) -> None:
 
     pixels, labels = load_digits(return_X_y=True)
     titles = [f"{half}_{number}" for half in ("top", "bottom") for number in range(32)]
-    pd.DataFrame(pixels.astype(int), columns=titles).assign(label=labels).to_csv(
-        path, index_label="id"
-    )
+    table = pd.DataFrame(pixels.astype(int), columns=titles).assign(label=labels)
+    table.to_csv(path, index_label="id")

@@ -25,7 +25,5 @@ def fit(context: FitContext, plan: Settings, split: Split, stage: Stage) -> Fitt
 def make_run(context: FitContext, fitted: Fitted, schema: Schema) -> Run:
     record = {"settings": fitted.settings.model_dump()}
     metrics = {"test": None, "tuning": fitted.tuning, "curves": fitted.curves}
-    encoders = sorted(context.encoders)
-    return Run(
-        fitted.classifier, fitted.learner, schema, context.runtime, encoders, record, metrics
-    )
+    runtime, encoders = context.runtime, sorted(context.encoders)
+    return Run(fitted.classifier, fitted.learner, schema, runtime, encoders, record, metrics)

@@ -60,9 +60,8 @@ def inspect_data(path: Path, settings: Settings, progress: Progress) -> Inspecti
     if dataset.labels is not None:
         summary.append(_split_line(dataset, settings))
     rows = np.arange(len(dataset))
-    used = replace(
-        dataset, views={n: data for n, data in dataset.views.items() if data.present.any()}
-    )
+    views = {name: data for name, data in dataset.views.items() if data.present.any()}
+    used = replace(dataset, views=views)
     context, everything = FitContext(used, rows, Runtime.on()), Split(rows, rows[:0], rows[:0])
     plan = learner_for(settings).complete(context, settings, everything)
     shown = subsample(dataset, rows, SHEET_SAMPLES, 0)

@@ -37,13 +37,9 @@ def prepare(loaded: Dataset, settings: Settings, progress: Progress) -> tuple[Da
         progress.status(f"Each of {groups:,} groups stays on one side of every split.")
     warn(*dataset.notes)
     given = settings.data.model_dump(include=set(ReadSettings.model_fields))
-    found = {
-        "label": loaded.label_source,
-        "kinds": {n: data.kind for n, data in loaded.views.items()},
-    }
-    return dataset, Schema(
-        settings=ReadSettings.model_validate(given | found), tables=dataset.tables
-    )
+    kinds = {name: data.kind for name, data in loaded.views.items()}
+    saved = ReadSettings.model_validate(given | {"label": loaded.label_source, "kinds": kinds})
+    return dataset, Schema(settings=saved, tables=dataset.tables)
 
 
 def open_dataset(path: Path, settings: Settings, progress: Progress) -> tuple[Dataset, Schema]:

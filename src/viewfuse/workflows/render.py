@@ -26,11 +26,10 @@ def plan_renders(source: Path, out: Path, overwrite: bool) -> dict[Path, Path]:
     if not source.exists() or not (meshes := with_suffix(files, SUFFIXES)):
         raise InputError(f"{source}: holds no OFF, OBJ, STL, PLY or GLB file. Check the path.")
     stems = Counter(mesh.with_suffix("") for mesh in meshes)
-    plan = {
-        mesh: out
-        / (mesh if stems[mesh.with_suffix("")] > 1 else mesh.with_suffix("")).relative_to(root)
-        for mesh in meshes
-    }
+    plan = {}
+    for mesh in meshes:  # a suffix stays only where it tells two meshes apart
+        stem = mesh if stems[mesh.with_suffix("")] > 1 else mesh.with_suffix("")
+        plan[mesh] = out / stem.relative_to(root)
     taken = (_image_path(stem, 0) for stem in plan.values() if _image_path(stem, 0).exists())
     if not overwrite and (first := next(taken, None)):
         raise InputError(f"{first}: already exists. Pass --overwrite, or choose another --out.")
@@ -60,11 +59,8 @@ def write_renders(
         return True
 
     drawn = 0
-    with (
-        ThreadPoolExecutor(os.cpu_count()) as workers,
-        progress.task("Drawing", len(plan)) as advance,
-    ):
-        for done in workers.map(draw, plan):
+    with ThreadPoolExecutor(os.cpu_count()) as pool, progress.task("Drawing", len(plan)) as advance:
+        for done in pool.map(draw, plan):
             drawn += done
             advance(1)
     return drawn

@@ -79,9 +79,8 @@ def train(
     True
     """
     chosen, runtime = Settings().updated(settings or {}), Runtime.on(device)
-    return run_training(
-        Path(data), Path(out), chosen, runtime, Progress(), resume, overwrite, encoders
-    )
+    data, out = Path(data), Path(out)
+    return run_training(data, out, chosen, runtime, Progress(), resume, overwrite, encoders)
 
 
 def run_training(
@@ -98,10 +97,9 @@ def run_training(
     budget, check_out = Budget(time.monotonic()), partial(check_destination, out, resume, overwrite)
     runtime.on_main(check_out)
     dataset, schema = open_dataset(data, settings, progress)
-    folds = (
-        make_folds(dataset, settings.folds, settings.data, settings.seed) if settings.folds else []
-    )
-    if folds:  # the model to keep then learns from every fold
+    folds = []
+    if settings.folds:  # the model to keep then learns from every fold
+        folds = make_folds(dataset, settings.folds, settings.data, settings.seed)
         train, validation, test = folds[0]
         split = Split(np.union1d(train, test), validation, test[:0])
     else:
@@ -160,25 +158,17 @@ def _fit_and_test(
         fitted = fit(context, plan, folds[number], Stage(f"fold{number}"))
         return _test(context, fitted, folds[number].test, diagnose=number == 0)
 
-    dataset, classes, description = (
-        context.dataset,
-        context.dataset.classes,
-        _describe(context, plan),
-    )
+    dataset, description = context.dataset, _describe(context, plan)
+    classes, notes = dataset.classes, list(dataset.notes)
     context.progress.status(f"Training {description}")
-    tests = [
-        context.checkpoints.run_once(f"fold{i}", partial(test_fold, i)) for i in range(len(folds))
-    ]
+    run_once = context.checkpoints.run_once
+    tests = [run_once(f"fold{number}", partial(test_fold, number)) for number in range(len(folds))]
     fitted = fit(context, plan, split, Stage())
     if len(split.test):
         tests.append(_test(context, fitted, split.test, diagnose=True))
     rows = np.concatenate([part.test for part in (*folds, split)])
     logits = torch.tensor([row for test in tests for row in test["logits"]]).view(-1, len(classes))
-    run, targets, notes = (
-        make_run(context, fitted, schema),
-        context.targets[rows],
-        list(dataset.notes),
-    )
+    run, targets = make_run(context, fitted, schema), context.targets[rows]
     if tests and (untested := sorted(set(classes) - {classes[i] for i in targets.unique()})):
         notes.append(f"No test sample measures the classes {format_list(untested)}.")
         warn(notes[-1])

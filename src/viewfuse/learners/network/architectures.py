@@ -9,20 +9,14 @@ from typing import Any, Literal, NamedTuple
 from torch import Tensor, nn
 
 from viewfuse.learners.context import Encoders
-from viewfuse.models import (
-    FusionNet,
-    Network,
-    NetworkOptions,
-    SequentialNetwork,
-    Trunk,
-    Weights,
-    WithinClassWhitening,
-    output_width,
-)
+from viewfuse.models.backbones import Weights, output_width
 from viewfuse.models.classic import lenet, network_in_network, quick_cnn
 from viewfuse.models.concat import ConcatNet
 from viewfuse.models.convnet import ConvNet
+from viewfuse.models.fusion import FusionNet, Trunk
+from viewfuse.models.network import Network, NetworkOptions, SequentialNetwork
 from viewfuse.models.residual import densenet_bc, preact_resnet
+from viewfuse.models.within_class import WithinClassWhitening
 from viewfuse.settings import Settings
 from viewfuse.views import View
 
@@ -75,9 +69,8 @@ def _on_trunks(network: Callable[..., Network], inputs: Inputs, options: Network
 
 
 def _lenet(inputs: Inputs, options: NetworkOptions) -> Network:
-    layers = lenet(
-        inputs.classes, sum(inputs.channels), inputs.size, options.width, options.dropout
-    )
+    channels = sum(inputs.channels)
+    layers = lenet(inputs.classes, channels, inputs.size, options.width, options.dropout)
     return SequentialNetwork(layers, "fc5")
 
 
@@ -110,6 +103,7 @@ _PIXELS = {
     "train.refit": False,
 }
 _NO_BATCH_NORM = _PIXELS | {"train.learning_rate": 5e-4}
+_wide_resnet = partial(preact_resnet, blocks=4, widen=10)
 _convnets = partial(Architecture, defaults=_PIXELS, sizes={"images.size": 150, "images.crop": 143})
 _concat = partial(Architecture, partial(_on_trunks, ConcatNet), defaults={"model.finetune": True})
 
@@ -122,9 +116,7 @@ ARCHITECTURES = {
         for layout in ("cifar10", "cifar100", "mnist", "svhn")
     },
     "resnet68": Architecture(partial(_deep, preact_resnet), None, _PIXELS),
-    "wrn-28-10": Architecture(
-        partial(_deep, partial(preact_resnet, blocks=4, widen=10)), None, _PIXELS
-    ),
+    "wrn-28-10": Architecture(partial(_deep, _wide_resnet), None, _PIXELS),
     "densenet-bc": Architecture(partial(_deep, densenet_bc), None, _PIXELS),
     "convnet-low": _convnets(partial(_convnet, "low")),
     "convnet-middle": _convnets(partial(_convnet, "middle")),

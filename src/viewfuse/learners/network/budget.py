@@ -13,7 +13,7 @@ from viewfuse.learners.context import FitContext
 from viewfuse.learners.network import tuning
 from viewfuse.learners.network.plan import Schedule, complete_settings, trains_encoders
 from viewfuse.learners.network.trainer import Trainer
-from viewfuse.models import Weights
+from viewfuse.models.backbones import Weights
 from viewfuse.settings import Settings
 from viewfuse.views import cheaper_encoders, fit_views
 
@@ -41,9 +41,8 @@ def _step_seconds(context: FitContext, plan: Settings, split: Split, timed_steps
     unsaved = replace(context, checkpoints=CheckpointStore())
     for steps in (2, timed_steps):  # the first steps are always slow
         changes = {"train.steps": steps, "regularizers": tuning.untuned_regularizers(plan)}
-        history = Trainer(unsaved, plan.updated(changes), split.train).run(
-            Stage("timing", "Timing")
-        )
+        trainer = Trainer(unsaved, plan.updated(changes), split.train)
+        history = trainer.run(Stage("timing", "Timing"))
     return max(context.runtime.gather(history.seconds / timed_steps))
 
 

@@ -10,7 +10,7 @@ from viewfuse.data import Rows
 from viewfuse.inference import Classifier
 from viewfuse.learners.context import FitContext, first_weights
 from viewfuse.learners.network.architectures import Inputs, architecture_for, network_options
-from viewfuse.models import WithinClassWhitening
+from viewfuse.models.within_class import WithinClassWhitening
 from viewfuse.settings import Settings
 from viewfuse.views import ViewLoader, in_chunks
 

@@ -34,10 +34,8 @@ def corrupt_views(
     amounts = np.stack([gains, offsets, levels, stuck_shares, noise_levels], 1).astype(np.float32)
     corrupted = []
     for view, x in enumerate(views):
-        per_sample = torch.as_tensor(amounts[view], device=x.device).view(
-            5, -1, *[1] * (x.ndim - 1)
-        )
-        gain, offset, level, stuck_share, noise_level = per_sample
+        per_sample = torch.as_tensor(amounts[view], device=x.device)
+        gain, offset, level, stuck_share, noise_level = per_sample.view(5, -1, *[1] * (x.ndim - 1))
         rows = sources[view], samples[kinds[view] == NOISY], samples[kinds[view] == STUCK]
         source, noisy, stuck = (torch.as_tensor(part, device=x.device) for part in rows)
         x = x[source].mul_(gain).add_(offset)

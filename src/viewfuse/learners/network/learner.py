@@ -15,7 +15,8 @@ from viewfuse.learners.network.budget import plan_within
 from viewfuse.learners.network.pilot import choose_encoder
 from viewfuse.learners.network.plan import complete_settings
 from viewfuse.learners.network.trainer import Trainer
-from viewfuse.models import NetworkOptions, Weights
+from viewfuse.models.backbones import Weights
+from viewfuse.models.network import NetworkOptions
 from viewfuse.settings import Settings
 from viewfuse.views import View
 

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from viewfuse.errors import InputError, format_list
 from viewfuse.learners.network.plan import Schedule
-from viewfuse.models import Network, Output
+from viewfuse.models.network import Network, Output
 from viewfuse.regularizers import REGULARIZERS, Attachment, Regularizer, attach
 from viewfuse.regularizers.base import ViewRegularizer
 from viewfuse.settings import Settings

@@ -26,20 +26,16 @@ def choose_encoder(context: FitContext, settings: Settings, split: Split) -> Set
     share = min((settings.budget or FULL_PILOT_MINUTES) / FULL_PILOT_MINUTES, 1)
     limit = round(PILOT_PASSES // passes * share)
     train = subsample(dataset, split.train, max(limit, 2 * len(dataset.classes)), settings.seed)
-    sample = Split(
-        train, subsample(dataset, split.validation, limit // 4 + 1, settings.seed), train[:0]
-    )
+    validation = subsample(dataset, split.validation, limit // 4 + 1, settings.seed)
+    sample = Split(train, validation, train[:0])
     scores, short = {}, settings.updated({"train.steps": PILOT_STEPS, "regularizers": {}})
     for title, overrides, trial_overrides in candidates:
         pilot = replace(context, rows=sample.development, checkpoints=CheckpointStore(), latest={})
         plan = complete_settings(context, short.updated(overrides).updated(trial_overrides), sample)
         trainer = Trainer(pilot, plan, sample.train)
         trainer.run(Stage("pilot", f"Trying {title}"))
-        scores[title] = accuracy(
-            trainer.logits(sample.validation), context.targets[sample.validation]
-        )
+        scores[title] = accuracy(trainer.logits(validation), context.targets[validation])
     results = "; ".join(f"{title}, {score:.1%}" for title, score in scores.items())
     context.progress.status(f"Accuracy on validation samples after short trials: {results}.")
-    return settings.updated(
-        max(candidates, key=lambda candidate: scores[candidate.title]).overrides
-    )
+    best = max(candidates, key=lambda candidate: scores[candidate.title])
+    return settings.updated(best.overrides)

@@ -20,7 +20,7 @@ from viewfuse.learners.network import objective
 from viewfuse.learners.network.build import build_classifier
 from viewfuse.learners.network.corruption import corrupt_views
 from viewfuse.learners.network.plan import Schedule
-from viewfuse.models import Network
+from viewfuse.models.network import Network
 from viewfuse.settings import Settings
 from viewfuse.views import Warp, load_ahead
 
@@ -47,10 +47,8 @@ class Trainer:
         self.classifier = build_classifier(context, plan, self.loaders, rows)
         assert isinstance(self.classifier.head, Network)
         self.network = self.classifier.head
-        self.steps, self.batch_size = (
-            schedule.total_steps(len(rows)),
-            min(schedule.batch_size, len(rows)),
-        )
+        self.steps = schedule.total_steps(len(rows))
+        self.batch_size = min(schedule.batch_size, len(rows))
         # Batch norm needs two samples in each process; with fewer, all take the whole batch.
         self.shards = runtime.world_size if self.batch_size >= 2 * runtime.world_size else 1
         self.optimizer = objective.make_optimizer(self.network, schedule)

@@ -51,17 +51,11 @@ def _validate(trainer: Trainer, rows: Rows) -> dict[str, Any]:
     def losses(logits: torch.Tensor) -> torch.Tensor:
         return F.cross_entropy(logits / temperature, targets, reduction="none")
 
-    with_one_missing = [logits]
-    if len(views) > 1:
-        with_one_missing = [
-            trainer.logits(rows, Corruption(MISSING, (view.name,))) for view in views
-        ]
+    removals = [Corruption(MISSING, (view.name,)) for view in views if len(views) > 1]
+    with_one_missing = [trainer.logits(rows, removal) for removal in removals] or [logits]
     mean = (losses(logits) + torch.stack(list(map(losses, with_one_missing))).mean(0)) / 2
-    return {
-        "temperature": temperature,
-        "accuracy": accuracy(logits, targets),
-        "losses": mean.tolist(),
-    }
+    result = {"temperature": temperature, "accuracy": accuracy(logits, targets)}
+    return result | {"losses": mean.tolist()}
 
 
 def run_trials(
