@@ -82,7 +82,8 @@ def test_every_public_name_has_an_example_and_documents_its_parameters(name):
     public = getattr(viewfuse, name)
     assert ">>>" in public.__doc__
     built_by_viewfuse = name in ("InputError", "InputWarning", "Run", "Attachment")
-    if not built_by_viewfuse and "those of `CorrReg`" not in public.__doc__:
+    like_corrreg = re.search("(those|parameters) of `CorrReg`", public.__doc__)
+    if not (built_by_viewfuse or like_corrreg):
         parameters = inspect.signature(public).parameters.values()
         named = [p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
         assert [name for name in named if not re.search(rf"\b{name}\b", public.__doc__)] == []

@@ -78,7 +78,7 @@ def case(request, kind):
 
 def test_attaching_and_removing_leave_the_model_as_it_was(case):
     torch.testing.assert_close(case.model(case.x), case.plain(case.x))
-    assert list(case.classifier.state_dict()) == list(case.plain.state_dict())
+    assert list(case.model.state_dict()) == list(case.plain.state_dict())
     case.regs.remove()
     for ours, plain in zip(case.model.modules(), case.plain.modules(), strict=True):
         assert vars(ours).keys() == vars(plain).keys()
