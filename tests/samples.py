@@ -10,6 +10,11 @@ import trimesh
 from PIL import Image
 from scipy.io import savemat
 
+from viewfuse.progress import Progress
+from viewfuse.settings import Settings
+from viewfuse.workflows.prepare import open_dataset
+
+QUICK = {"train.steps": 30, "model.width": 16}
 CLASSES = ["ant", "bee", "cat"]
 
 
@@ -23,6 +28,11 @@ def write(path, text):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(text.encode() if isinstance(text, str) else text)
     return path
+
+
+def prepared(path, **data_settings):
+    """The dataset as training gets it."""
+    return open_dataset(path, Settings().updated({"data": data_settings}), Progress())[0]
 
 
 def blobs(count=90, widths=(5, 3), seed=0, apart=2.0):

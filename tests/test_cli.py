@@ -40,8 +40,7 @@ def test_nothing_is_overwritten_unasked(tmp_path, cli):
     cli("train", data, "--out", ".", "--overwrite", error="holds other files")
     cli("train", data, "--out", "run", *QUICK)
     cli("train", data, "--out", "run", error="--overwrite")
-    cli("predict", "run", data, "--out", data, error="--overwrite")
-    cli("inspect", data, "--out", data, error="--overwrite")
+    cli("predict", "run", data, "--out", data, error="inputs")
     cli("export", "run", "--out", data, error="--overwrite")
     for _ in range(2):
         cli("predict", "run", data, "--out", "p.csv")
@@ -62,7 +61,7 @@ def test_a_corrupt_file_is_named_before_training_or_skipped_aloud(tmp_path, cli)
 def test_inspect_finds_duplicates_across_splits(tmp_path, cli):
     samples.photos(tmp_path / "data/train", 9)
     samples.photos(tmp_path / "data/test", 2)
-    assert "2 held-out samples duplicate" in cli("inspect", "data").out
+    assert "2 samples are copies of held-out ones" in cli("inspect", "data").out
     assert (tmp_path / "viewfuse-contact-sheet.png").exists()
     cli("inspect", "data")
 

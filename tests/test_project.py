@@ -8,6 +8,7 @@ import shlex
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import samples
 
@@ -19,8 +20,8 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SOURCE = ROOT / "src/viewfuse"
 ORDER = """
-regularizers errors files storage progress settings runtime checkpoints models formats data views
-loading inference evaluation learners report runs workflows studies papers estimator cli
+regularizers errors files storage ownership progress settings runtime checkpoints models formats
+data views loading inference evaluation learners report runs workflows studies papers estimator cli
 """.split()
 
 
@@ -111,7 +112,9 @@ def test_example_learns(path, tmp_path, monkeypatch):
 def test_the_manuals_examples_run(page, tmp_path, cli):
     """Python blocks and the viewfuse commands in sh blocks run; console blocks are long jobs."""
     samples.photos(tmp_path / "photos", 12)
-    samples.table_folder(tmp_path / "assays", 30)
+    assays = samples.table_folder(tmp_path / "assays", 30)
+    blood = pd.read_csv(assays / "lipid.csv").set_axis(["id", "alt", "ast", "bilirubin"], axis=1)
+    blood.assign(batch=1).to_csv(assays / "blood.csv", index=False)
     samples.meshes(tmp_path / "meshes", 12)
     names, text = {}, page.read_text(encoding="utf-8")
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):

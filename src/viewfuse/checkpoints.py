@@ -2,9 +2,9 @@
 
 import io
 import json
-import shutil
+import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,9 @@ from viewfuse.runtime import Runtime
 from viewfuse.settings import flatten
 
 FOLDER_NAME = "progress"
+_OUR_FILES = re.compile(
+    r"(request|study|plan|model|fold\d+|[0-9a-f]{32}|\.[0-9a-f]{8}\.partial).*\.(json|pt)"
+)
 
 
 @dataclass(frozen=True)
@@ -66,13 +69,17 @@ class CheckpointStore:
             yield
         except InputError:
             stages = {path.stem for path in self.folder.glob("*")} if self.folder else set()
-            if stages <= {"request", "study", "plan"}:
+            if all(stage.startswith(("request", "study", "plan")) for stage in stages):
                 self.clear()
             raise
 
     def clear(self) -> None:
         if self.folder and self.runtime.is_main and self.folder.exists():
-            shutil.rmtree(self.folder)
+            for path in self.folder.iterdir():
+                if _OUR_FILES.fullmatch(path.name):
+                    path.unlink()
+            with suppress(OSError):  # the user has put files of their own there
+                self.folder.rmdir()
 
 
 def refuse_changes(out: Path, before: dict[str, Any], now: dict[str, Any]) -> None:

@@ -1,11 +1,29 @@
 """How viewfuse tells users about their input: one error class and one warning class."""
 
 import inspect
+import re
 import traceback
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import takewhile
+
+PYTHON_NAMES = {
+    "--label": "the setting data.label",
+    "--model": "the setting model.name =",
+    "--skip-unreadable": "the setting data.skip_unreadable",
+    "--out": "`out`",
+    "--resume": "resume=True",
+    "--overwrite": "overwrite=True",
+}
+"""Messages are written with the command line's flags, and Python callers get these instead."""
+on_command_line = False
+
+
+def _in_callers_words(message: str) -> str:
+    if on_command_line:
+        return message
+    return re.sub(r"(?<= )--[a-z-]+", lambda flag: PYTHON_NAMES.get(flag[0], flag[0]), message)
 
 
 class InputError(ValueError):
@@ -20,6 +38,9 @@ class InputError(ValueError):
     ...     print(error)
     nowhere: is not a finished run. Give the folder that train wrote.
     """
+
+    def __init__(self, message: str) -> None:
+        super().__init__(_in_callers_words(message))
 
 
 class InputWarning(UserWarning):
@@ -49,7 +70,7 @@ def warn(*notes: str) -> None:
     modules = (frame.f_globals.get("__name__", "") for frame, _ in frames)
     depth = len(list(takewhile(lambda name: name.startswith("viewfuse."), modules)))
     for note in notes:
-        warnings.warn(note, InputWarning, stacklevel=depth + 1)
+        warnings.warn(_in_callers_words(note), InputWarning, stacklevel=depth + 1)
 
 
 @contextmanager
@@ -60,9 +81,11 @@ def reading(path: object, what: str, fix: str) -> Iterator[None]:
     """
     try:
         yield
-    except (InputError, ImportError, NameError):
+    except (InputError, ImportError, NameError, MemoryError):
         raise
     except Exception as error:
+        if "out of memory" in str(error):  # pandas' parser has no other way to say so
+            raise MemoryError from error
         cause = " ".join(str(error).split())[:200] or type(error).__name__
         raise InputError(f"{path}: cannot be read as {what} ({cause}). {fix}") from error
 

@@ -21,7 +21,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from viewfuse.data import make_split, texts
 from viewfuse.errors import InputError
 from viewfuse.learners import Budget, Encoders, FitContext, Stage
-from viewfuse.loading import ReadRequest, from_memory
+from viewfuse.loading import ReadRequest, from_memory, shared_index
 from viewfuse.progress import Progress
 from viewfuse.runs import Run, require_unused, save
 from viewfuse.runtime import Runtime
@@ -36,6 +36,15 @@ def _is_view(item: Any) -> bool:
         sample_types = (list, tuple, np.ndarray, str, os.PathLike)
         return any(isinstance(cell, sample_types) for cell in item[:50])
     return item is None or getattr(item, "ndim", 0) >= 2
+
+
+def _in_order_of(views: Mapping[str, Any], values: Any) -> Any:
+    """Where data frames are joined by their index, so is a series of labels or groups."""
+    frames = {name: x for name, x in views.items() if isinstance(x, pd.DataFrame)}
+    index = shared_index(frames, [])
+    if index is None or not isinstance(values, pd.Series) or not values.index.is_unique:
+        return values
+    return values.loc[index] if index.isin(values.index).all() else values
 
 
 class MultiViewClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
@@ -143,14 +152,19 @@ class MultiViewClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         if y is None:
             raise InputError("fit requires y to be passed, but the target y is None")
         budget, settings = Budget(time.monotonic()), self._all_settings()
-        loaded = from_memory(self._by_view(X, fitting=True), ReadRequest(settings.data))
+        views = self._by_view(X, fitting=True)
+        loaded = from_memory(views, ReadRequest(settings.data))
+        y, groups = (_in_order_of(views, values) for values in (y, groups))
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
-        self.view_widths_ = [getattr(x.values, "shape", (0, 0))[1] for x in loaded.views.values()]
-        groups = None if groups is None else texts(groups)
+        self.view_widths_ = [np.shape(x)[-1] for x in views.values() if hasattr(x, "shape")]
+        groups = loaded.groups if groups is None else texts(groups)
         loaded = replace(loaded, labels=texts(codes), groups=groups)
-        dataset, schema = prepare(loaded, settings, Progress())
+        dataset, schema = prepare(loaded, settings.updated({"data.exact_labels": True}), Progress())
+        schema = schema.model_copy(
+            update={"inputs": [str(n) for n in views if views[n] is not None]}
+        )
         split, runtime = make_split(dataset, settings.data, settings.seed), Runtime.on(self.device)
         context = FitContext(dataset, split.development, runtime, encoders=self.encoders or {})
         fitted = fit(context, make_plan(context, settings, split, budget), split, Stage())

@@ -7,7 +7,6 @@ from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
-PREDICTIONS_HEADER = b"id,label,confidence"
 TABLE_SUFFIXES = {".csv", ".tsv"}
 CONTACT_SHEET = "viewfuse-contact-sheet.png"
 _JUNK = re.compile(

@@ -13,6 +13,7 @@ Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0)]
 Weight = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, lt=1)]
+ColumnType = Literal["number", "text"]
 Side = Annotated[int, Field(ge=8, le=2048)]
 
 
@@ -64,12 +65,15 @@ class ReadSettings(Section):
     group: str | None = None
     split: str | None = None
     ignore: list[str] = []
+    keep: list[str] = []
+    types: dict[str, ColumnType] = {}
+    exact_labels: bool = False
     views: dict[str, list[str]] = {}
     kinds: dict[str, str] = {}
     only: list[str] = []
     separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None
     decimal: Literal[".", ","] | None = None
-    encoding: str = "utf-8-sig"
+    encoding: str | None = None
     header: bool | None = None
     samples_in: Literal["rows", "columns"] | None = None
     trial: Count = 1

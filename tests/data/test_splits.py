@@ -10,7 +10,6 @@ from viewfuse import InputError
 from viewfuse.data.dataset import Dataset, texts
 from viewfuse.data.splits import make_folds, make_split
 from viewfuse.data.view_data import ViewData
-from viewfuse.loading.sources import read
 from viewfuse.settings import DataSettings
 
 OPTIONS = DataSettings()
@@ -53,6 +52,6 @@ def test_a_group_on_both_sides_of_the_own_split_is_refused():
 def test_copies_of_a_file_stay_together(tmp_path):
     for path in list(samples.photos(tmp_path).rglob("*.png")):
         shutil.copy(path, path.with_stem(path.stem + " copy"))
-    data = read(tmp_path)
+    data = samples.prepared(tmp_path)
     digests = np.array(data.views["image"].digests)
     assert sum(len(set(digests[rows])) for rows in make_split(data, OPTIONS, 0)) == 36

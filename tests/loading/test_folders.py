@@ -66,7 +66,7 @@ def test_a_sample_may_lack_its_partner(tmp_path):
 
 
 def test_a_manifest_mixes_kinds(tmp_path):
-    dataset = read(samples.manifest(tmp_path, 6))
+    dataset = samples.prepared(samples.manifest(tmp_path, 6))
     assert kinds(dataset) == RGBD | {"features": "features"}
     assert list(dataset.groups) == list("001122")
 

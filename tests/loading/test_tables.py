@@ -6,10 +6,7 @@ import pytest
 import samples
 
 from viewfuse import InputError
-from viewfuse.loading import ReadRequest
 from viewfuse.loading.sources import read
-from viewfuse.settings import DataSettings, Settings
-from viewfuse.workflows.prepare import checked
 
 CLEAN = """id,gene_a,gene_b,lipid_a,lipid_b,label
 007,1.5,-2.25,1000,0.5,café
@@ -34,6 +31,11 @@ SAVED_AS = {
     "quoted decimal commas": lambda text: re.sub(r"(-?\d+)\.(\d+)", r'"\1,\2"', text),
     "thousands": lambda text: re.sub(r"(\d)000", r'"\1,000"', text),
     "byte-order mark": lambda text: "\ufeff" + text,
+    "Windows-1252": lambda text: text.encode("cp1252"),
+    "Unicode text": lambda text: text.replace(",", "\t").encode("utf-16"),
+    "pipes": lambda text: text.replace(",", "|"),
+    "separator line": lambda text: "sep=;\n" + text.replace(",", ";"),
+    "currency": lambda text: re.sub(r"(\d)000", r"$\g<1>000", text),
     "windows": lambda text: text.replace("\n", "\r\n"),
     "blank rows": lambda text: text.replace("\n", "\n\n,,,,,\n"),
     "title": lambda text: "Results, March\n\n" + text,
@@ -48,20 +50,19 @@ SAVED_AS = {
 
 @pytest.mark.parametrize("how", SAVED_AS)
 def test_a_table_as_people_save_it(tmp_path, how):
-    clean = read(samples.write(tmp_path / "clean.csv", CLEAN))
+    clean = samples.prepared(samples.write(tmp_path / "clean.csv", CLEAN))
     assert list(clean.views) == ["gene", "lipid"] and clean.names[0] == "007"
-    assert content(read(samples.write(tmp_path / "Größe.CSV", SAVED_AS[how](CLEAN)))) == content(
-        clean
-    )
+    variant = samples.write(tmp_path / "Größe.CSV", SAVED_AS[how](CLEAN))
+    assert content(samples.prepared(variant)) == content(clean)
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (CLEAN.encode("utf-16"), "UTF-8"),
-        (CLEAN.encode("cp1252"), "data.encoding"),
+        (CLEAN.encode() + b"\x81\x8d", "data.encoding"),
+        ("a;label\n950;x\n1.200;y\n", "data.decimal"),
         (CLEAN + "1,2,3,4,5,6,7,8\n", "same number of cells"),
-        (CLEAN.replace("label", "drink"), "--label"),
+        (CLEAN.replace("label", "drink"), "data.label"),
         ("a;label\n1,234;x\n2,345;y\n", "data.decimal"),
         ("a,label\n" + "".join(f"{n}.5,x\n" for n in range(9)) + "oops,y\n", "row 10 holds 'oops'"),
         ("", "empty"),
@@ -106,21 +107,21 @@ def test_no_label_or_id_leaks_in(tmp_path):
         code=7 - labels, name=np.array(samples.CLASSES)[labels], patient_id=range(60)
     )
     table.assign(number=range(1, 61), note=[f"n{i}" for i in range(60)]).to_csv(tmp_path / "t.csv")
-    dataset = checked(read(tmp_path / "t.csv", ReadRequest(DataSettings(label="KIND"))), Settings())
+    dataset = samples.prepared(tmp_path / "t.csv", label="KIND")
     assert [list(column.values) for column in dataset.views.values()] == [["height", "colour"]]
 
 
 def test_settings_regroup_the_columns(tmp_path):
-    options = DataSettings(views={"first": ["*_a"], "second": ["gene_b"]}, ignore=["lipid_b"])
-    dataset = read(samples.write(tmp_path / "t.csv", CLEAN), ReadRequest(options))
+    views, path = {"first": ["*_a"], "second": ["gene_b"]}, samples.write(tmp_path / "t.csv", CLEAN)
+    dataset = samples.prepared(path, views=views, ignore=["lipid_b"])
     found = {name: list(column.values) for name, column in dataset.views.items()}
     assert found == {"first": ["gene_a", "lipid_a"], "second": ["gene_b"]}
 
 
 def test_a_class_is_spelled_alike_in_every_file(tmp_path):
     samples.write(tmp_path / "train.csv", "a,label,label_name\n.5,1.0,x\n.6,TRUE,y\n.7,NA,z\n")
-    samples.write(tmp_path / "test.csv", "a,label,label_name\n.5,1,x\n.6,true,y\n")
-    assert list(read(tmp_path).labels) == ["1", "True", "", "1", "True"]
+    samples.write(tmp_path / "test.csv", "a,label,label_name\n.4,1,x\n.3,true,y\n")
+    assert list(samples.prepared(tmp_path).labels) == ["1", "True", "", "1", "True"]
 
 
 def test_a_view_may_have_test_in_its_name_and_a_numeric_label(tmp_path):

@@ -74,11 +74,11 @@ def default_min_max(features, labels, k1, k2, sigma2, strength=1.0):
         mean_distance = d.sum() / (rows * (rows - 1))
         d = d * torch.exp(-d / ((1 + 4 * sigma2) * mean_distance))
     d = d * min(1, 10 / width)
-    near, far = strength * d, strength * d.clamp_max(20)
+    near, far = (x * min(strength, 1) / max(strength, 1) for x in (d, d.clamp_max(20)))
     pull = (intrinsic * near / (near + 8)).sum() / max(intrinsic.sum(), rows)
     push = (penalty * far / (far + 8)).sum() / max(penalty.sum(), 1)
     caution = min(1, rows / 100) * min(1, max(width, 2) / 10) ** 1.5
-    return 2.4 * caution * (pull - 0.35 * push)
+    return 2.4 * max(strength, 1) * caution * (pull - 0.35 * push)
 
 
 def default_corrreg(parts, strength=1.0):

@@ -9,11 +9,14 @@ from PIL import Image
 
 from viewfuse import InputError
 from viewfuse.data.view_data import ViewData
-from viewfuse.formats.image import read_image
 from viewfuse.models.image_preprocessing import ZCA, LocalContrast, global_contrast
 from viewfuse.views.photo import Photo
 
 PIXELS = np.random.default_rng(0).integers(0, 255, (16, 16, 3), dtype=np.uint8)
+
+
+def read_image(path, size, channels, resize):
+    return Photo(name="v", size=size, crop=size, channels=channels, resize=resize).decode(path)
 
 
 def test_a_phone_photo_is_turned_upright(tmp_path):

@@ -116,3 +116,17 @@ def test_render_keeps_the_class_folders(tmp_path, cli):
     cli("render", meshes, "--out", "out", error="--overwrite")
     cli("render", meshes, "--out", "out", "--views", 2, "--overwrite")
     assert len(list((tmp_path / "out").rglob("*.png"))) == 6
+
+
+def test_an_obj_file_may_count_back_and_start_with_a_byte_order_mark(tmp_path):
+    corners = ["v 0 0 0\nv 1 0 0\nv 0 1 0\n", "v 0 0 5\nv 2 0 5\nv 0 2 5\n"]
+    plain = samples.write(tmp_path / "a.obj", "".join(corners) + "f 1 2 3\nf 4 5 6\n")
+    odd = samples.write(tmp_path / "b.obj", "\ufeff" + "".join(f"{v}f -3 -2 -1\n" for v in corners))
+    (vertices, faces), (expected, expected_faces) = read_mesh(odd), read_mesh(plain)
+    np.testing.assert_array_equal(vertices[faces], expected[expected_faces])
+
+
+def test_an_stl_file_may_have_a_name_in_any_encoding(tmp_path):
+    facet = "facet normal 0 0 1\nouter loop\nvertex 0 0 0\nvertex 1 0 0\nvertex 0 1 0\nendloop\n"
+    content = f"solid pièce\n{facet}endfacet\nendsolid pièce\n".encode("cp1252")
+    assert len(read_mesh(samples.write(tmp_path / "a.stl", content))[1]) == 1

@@ -64,8 +64,9 @@ def test_the_schema_holds_the_dialect_and_each_columns_role_and_reason(tmp_path)
     table = json.loads((tmp_path / "run/run.json").read_text())["schema"]["tables"]["train"]
     assert (table["dialect"]["separator"], table["dialect"]["decimal"]) == (";", ",")
     roles = [column["role"] for column in table["columns"].values()]
-    assert roles == ["id", "feature", "unused", "unused", "unused", "label"]
-    assert "title" in table["columns"]["site_id"]["reason"]
+    assert roles == ["id", "feature", "feature", "unused", "unused", "label"]
+    assert table["columns"]["site_id"]["type"] == "text"
+    assert "an id" in table["columns"]["number"]["reason"]
     assert "copy of the label" in table["columns"]["outcome"]["reason"]
 
 

@@ -1,8 +1,10 @@
 """The defaults on real data."""
 
 import pytest
+import samples
 
 import viewfuse as vf
+from viewfuse.data import group_codes
 
 
 @pytest.mark.slow
@@ -20,3 +22,24 @@ import viewfuse as vf
 def test_tables(real_data, tmp_path, name, floor):
     run = vf.train(real_data / "tables" / f"{name}.mat", tmp_path / "run")
     assert run.metrics["test"]["accuracy"] >= floor
+
+
+REAL_TABLES = {
+    "mixed/reviews.csv": ({}, ["Review Text"]),
+    "mixed/clothing/val.csv": ({"label": "Recommended IND"}, ["Review Text"]),
+    "omics/sinha": ({"label": "Study.Group", "ignore": ["mtb.map"]}, ["Subject"]),
+    "formats/tables/mfeat": ({}, []),
+    "formats/tables/nutrimouse": ({"label": "diet"}, []),
+} | {
+    f"tables/{name}.mat": ({}, [])
+    for name in "handwritten scene15 pie cub bbcsport leaves wikipedia prokaryotic movies".split()
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", REAL_TABLES)
+def test_the_check_for_leaks_raises_no_false_alarm(real_data, name):
+    settings, left_out = REAL_TABLES[name]
+    dataset = samples.prepared(real_data / name, **settings)
+    assert [title for x in dataset.tables.values() for title in x.titles("unused")] == left_out
+    assert dataset.groups is None and len(set(group_codes(dataset))) > 0.97 * len(dataset)

@@ -8,6 +8,7 @@ import warnings
 from importlib import import_module
 from typing import Any
 
+from viewfuse import errors
 from viewfuse.cli.options import app
 from viewfuse.cli.output import printable
 from viewfuse.errors import InputError, InputWarning
@@ -37,6 +38,7 @@ def _print_notes_once() -> None:
 def main() -> None:
     # Leaving by an exception removes partial files and frees the lock.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    errors.on_command_line = True
     try:
         with warnings.catch_warnings():
             _print_notes_once()
@@ -50,5 +52,10 @@ def main() -> None:
         # torch's CPU and MPS allocators raise a plain RuntimeError, so only the text can tell.
         if not (isinstance(error, MemoryError) or re.search("(of|allocate) memory", str(error))):
             raise
-        problem = "out of memory. Lower train.batch_size, images.size or data.memory_gb."
+        problem = (
+            "out of memory. For a table, use fewer rows or columns. For images, lower "
+            "train.batch_size, images.size or data.memory_gb."
+        )
+    finally:
+        errors.on_command_line = False
     sys.exit(f"error: {printable(problem)}")

@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import Annotated
 
 from viewfuse.cli import options as arg
-from viewfuse.cli.options import guard, option
+from viewfuse.cli.options import option
 from viewfuse.cli.output import show, show_table
+from viewfuse.ownership import inputs_in, require_replaceable
 
 
 def export(
@@ -14,7 +15,7 @@ def export(
     overwrite: arg.Overwrite = False,
 ) -> None:
     """Write a run as one ONNX file."""
-    guard(out, b"viewfuse", overwrite)
+    require_replaceable(out, overwrite, inputs_in(run, out))
     from viewfuse.runs import load
     from viewfuse.runs.export import export_onnx
 

@@ -4,10 +4,11 @@ from pathlib import Path
 from typing import Annotated
 
 from viewfuse.cli import options as arg
-from viewfuse.cli.options import gather_settings, guard, option
+from viewfuse.cli.options import gather_settings, option
 from viewfuse.cli.output import show, show_table
 from viewfuse.errors import InputError
 from viewfuse.files import CONTACT_SHEET
+from viewfuse.ownership import remember, require_replaceable
 
 
 def inspect(
@@ -21,9 +22,6 @@ def inspect(
     overwrite: arg.Overwrite = False,
 ) -> None:
     """Show what was understood of the data, with a contact sheet."""
-    guard(out, b"viewfuse", overwrite)
-    from PIL.PngImagePlugin import PngInfo
-
     from viewfuse import storage
     from viewfuse.cli.terminal import Terminal
     from viewfuse.settings import Settings
@@ -33,12 +31,16 @@ def inspect(
     found = inspect_data(data, settings, Terminal())
     show(*found.summary, "")
     show_table(found.views)
+    if len(found.columns) > 1:
+        show("")
+        show_table(found.columns)
     if found.notes:
         show("", *found.notes)
     if found.sheet:
+        require_replaceable(out, overwrite, [data, config, *found.files])
         with storage.atomic(out) as partial:
-            (mark := PngInfo()).add_text("Software", "viewfuse")
-            found.sheet.save(partial, "PNG", pnginfo=mark)
+            found.sheet.save(partial, "PNG")
+        remember(out)
         show("", f"Contact sheet: {out}")
     if found.unreadable:
         show("", *found.unreadable)

@@ -97,16 +97,3 @@ def gather_settings(file: Path | None, sets: list[str] | None, **flags: Any) -> 
     }
     given = {keys.get(k, k): v for k, v in flags.items() if v is not None and v is not False}
     return settings | parse_pairs(sets or []) | given
-
-
-def guard(out: Path, start: bytes, overwrite: bool) -> None:
-    """An earlier file of the same kind is replaced; anything else only when asked."""
-    if out.is_dir():
-        raise InputError(f"{out}: is a folder. Give a file's name as --out.")
-    if out.is_file() and not overwrite:
-        with out.open("rb") as file:
-            head = file.read(64)
-        if head and start not in head:
-            raise InputError(
-                f"{out}: holds something else. Pass --overwrite, or choose another --out."
-            )

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Annotated
 
 from viewfuse.cli import options as arg
-from viewfuse.cli.options import gather_settings, guard, option
-from viewfuse.files import PREDICTIONS_HEADER
+from viewfuse.cli.options import gather_settings, option
+from viewfuse.ownership import inputs_in, require_replaceable
 
 
 def predict(
@@ -26,7 +26,7 @@ def predict(
     overwrite: arg.Overwrite = False,
 ) -> None:
     """Write a label and a confidence for every sample."""
-    guard(out, PREDICTIONS_HEADER, overwrite)
+    require_replaceable(out, overwrite, [config, *inputs_in(run, out), *inputs_in(data, out)])
     from viewfuse.cli.process import keep_freed_memory
     from viewfuse.cli.terminal import Terminal
     from viewfuse.runs import load
@@ -36,5 +36,6 @@ def predict(
     trained, progress = load(run, device, precision=precision), Terminal()
     settings = gather_settings(config, sets, skip_unreadable=skip_unreadable)
     dataset = trained.read(data, settings, progress)
+    require_replaceable(out, overwrite, dataset.files())
     write_predictions(trained, dataset, out, probabilities, contributions, progress)
     progress.status(f"Wrote {len(dataset):,} predictions to {out}.")

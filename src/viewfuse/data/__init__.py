@@ -1,7 +1,29 @@
 """The dataset type, its schema and its splits, and the one check for leaks."""
 
+from viewfuse.data.column_views import keep_views, with_column_views
+from viewfuse.data.copies import check_copies, is_distinctive
 from viewfuse.data.dataset import Dataset, Texts, texts
-from viewfuse.data.leaks import check_leaks, drop_leaking_columns, group_codes, same_partition
-from viewfuse.data.schema import IGNORED, Column, Role, Schema, TableSchema, notes_on_unused_columns
+from viewfuse.data.label_copies import same_partition
+from viewfuse.data.labels import class_key, notes_on_odd_classes, spelled_as, with_tidy_labels
+from viewfuse.data.leaks import check_columns, group_codes
+from viewfuse.data.schema import (
+    EMPTY,
+    IGNORED,
+    Column,
+    Role,
+    Schema,
+    TableSchema,
+    notes_on_unused_columns,
+)
 from viewfuse.data.splits import Split, labelled_rows, make_folds, make_split, subsample
-from viewfuse.data.view_data import DepthFile, Intrinsics, Rows, ViewData, first_path
+from viewfuse.data.view_data import (
+    DepthFile,
+    Digests,
+    Intrinsics,
+    Rows,
+    ViewData,
+    combined_digests,
+    first_path,
+    item_digest,
+    row_digests,
+)

@@ -1,6 +1,6 @@
 """The dataset type: named views, with labels, ids, groups and splits."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from viewfuse.data.schema import TableSchema
-from viewfuse.data.view_data import Rows, ViewData
+from viewfuse.data.view_data import Rows, ViewData, item_digest
 from viewfuse.errors import InputError, format_list
 from viewfuse.files import natural_key
 from viewfuse.storage import digest
@@ -46,7 +46,11 @@ class Dataset:
     label_source: str | None = None
     """The column that the labels came from, for a run to look for again."""
     tables: dict[str, TableSchema] = field(default_factory=dict)
-    """How each table that the views came from was read."""
+    """How each table was read, by the name of the view that it gave."""
+    unsorted_view: str | None = None
+    """A wide table's view, whose columns are yet to be sorted into several."""
+    copies: Rows | None = None
+    """A number per sample, which it shares with its copies."""
 
     def __post_init__(self) -> None:
         if not self.views:
@@ -82,6 +86,14 @@ class Dataset:
         splits = np.array([]) if self.splits is None else self.splits
         return np.flatnonzero(splits == ("test" if "test" in splits.tolist() else "validation"))
 
+    def files(self) -> Iterator[Path]:
+        """Those that hold its samples."""
+        for data in self.views.values():
+            for item in data.values if data.needs_decoding else []:
+                parts = item if isinstance(item, list) else [item]
+                paths = (getattr(part, "path", part) for part in parts)
+                yield from (path for path in paths if isinstance(path, Path))
+
     def targets(self, classes: Sequence[str]) -> NDArray[np.int64]:
         """Each label's index in `classes`, or -1."""
         labels = np.full(len(self), "") if self.labels is None else self.labels
@@ -90,7 +102,7 @@ class Dataset:
     def take(self, rows: Rows) -> Self:
         chosen: dict[str, Any] = {
             name: values[rows]
-            for name in ("labels", "groups", "splits")
+            for name in ("labels", "groups", "splits", "copies")
             if (values := getattr(self, name)) is not None
         }
         views = {name: data.take(rows) for name, data in self.views.items()}
@@ -101,7 +113,7 @@ class Dataset:
         if other.splits is None:
             return self
         rows = pd.Index(other.names).get_indexer(pd.Index(self.names))
-        return replace(self, splits=other.splits[rows])
+        return replace(self, splits=np.where(self.splits == "", "", other.splits[rows]))
 
     def with_notes(self, *notes: str) -> Self:
         return replace(self, notes=[*self.notes, *notes])
@@ -118,7 +130,8 @@ class Dataset:
 
     def fingerprint(self) -> dict[str, str]:
         """A digest of each part's content, to tell whether data has changed and where."""
-        parts = {f"view {name}": digest(data.digests) for name, data in self.views.items()}
+        views = self.views.items()
+        parts = {f"view {name}": str(item_digest(data.digests)) for name, data in views}
         for name in ("labels", "groups", "splits"):
             values = getattr(self, name)
             parts[name] = digest(None if values is None else values.tolist())

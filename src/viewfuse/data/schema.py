@@ -4,23 +4,30 @@ from collections import defaultdict
 from typing import Literal
 
 from viewfuse.errors import format_list
-from viewfuse.formats.csv import ColumnType, Dialect, column_key
-from viewfuse.settings import ReadSettings, Section
+from viewfuse.formats.csv import Dialect
+from viewfuse.formats.numbers import DecimalMark
+from viewfuse.settings import ColumnType, ReadSettings, Section
 
 Role = Literal["feature", "label", "id", "group", "split", "unused"]
 IGNORED = "data.ignore lists it"
+EMPTY = "it is empty"
 
 
 class Column(Section):
     type: ColumnType
     role: Role
     reason: str = ""
-    """Why an unused column is left out."""
+    """Why it has that role, unless it is a plain feature."""
+    decimal: DecimalMark | None = None
+    """Only where it differs from the rest of its file."""
 
 
 class TableSchema(Section):
     dialect: Dialect | None = None
     columns: dict[str, Column] = {}
+
+    def titles(self, *roles: Role) -> list[str]:
+        return [title for title, column in self.columns.items() if column.role in roles]
 
 
 class Schema(Section):
@@ -29,19 +36,27 @@ class Schema(Section):
     settings: ReadSettings = ReadSettings()
     """As the user gave them, with the label and each view's kind filled in."""
     tables: dict[str, TableSchema] = {}
+    inputs: list[str] = []
+    """The views that a Python caller gave, in order, before any was left out or regrouped."""
 
-    def conventions(self, name: str) -> tuple[str | None, dict[str, ColumnType]]:
-        """The decimal mark and column types for a new table: those of the training table of its
-        name, or else those on which all training tables agree. Unused columns stay text.
-        """
-        tables = [self.tables[name]] if name in self.tables else list(self.tables.values())
-        types = defaultdict[str, set[ColumnType]](set)
-        for table in tables:
+    def table_for(self, name: str) -> TableSchema:
+        """The training table of that name, or else all of them as one."""
+        if name in self.tables:
+            return self.tables[name]
+        columns: dict[str, Column] = {}
+        for table in self.tables.values():
             for title, column in table.columns.items():
-                types[column_key(title)].add("text" if column.role == "unused" else column.type)
-        marks = {table.dialect.decimal for table in tables if table.dialect} - {None}
-        agreed = {key: found.pop() for key, found in types.items() if len(found) == 1}
-        return (marks.pop() if len(marks) == 1 else None), agreed
+                earlier = columns.setdefault(title, column)
+                # A view can make numbers of text, but not text of numbers.
+                if column.role == "feature" and (
+                    earlier.role != "feature" or column.type == "text"
+                ):
+                    columns[title] = column
+        dialects = [table.dialect for table in self.tables.values() if table.dialect]
+        marks = {dialect.decimal for dialect in dialects} - {None}
+        decimal = marks.pop() if len(marks) == 1 else None
+        dialect = dialects[0].updated({"decimal": decimal}) if dialects else None
+        return TableSchema(dialect=dialect, columns=columns)
 
 
 def notes_on_unused_columns(tables: dict[str, TableSchema]) -> list[str]:
@@ -50,4 +65,8 @@ def notes_on_unused_columns(tables: dict[str, TableSchema]) -> list[str]:
         for title, column in table.columns.items():
             if column.role == "unused" and column.reason != IGNORED:
                 by_reason[column.reason][title or "the untitled column"] = None
-    return [f"Left out, as {why}: {format_list(list(found))}." for why, found in by_reason.items()]
+    return [
+        f"Left out, as {reason}: {format_list(list(titles))}."
+        + ("" if reason == EMPTY else " To use it, list it in data.keep.")
+        for reason, titles in by_reason.items()
+    ]

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from viewfuse.data.dataset import Dataset
-from viewfuse.data.leaks import group_codes, refuse_groups_across_splits
+from viewfuse.data.leaks import group_codes, groups_across_splits
 from viewfuse.data.view_data import Rows
 from viewfuse.errors import InputError, format_list
 from viewfuse.settings import DataSettings
@@ -93,7 +93,11 @@ def make_split(dataset: Dataset, settings: DataSettings, seed: int) -> Split:
     train, validation, test = (rows[sides == name] for name in ("train", "validation", "test"))
     if not len(train):
         raise InputError(f"{dataset.source}: has no training samples; add a train split")
-    refuse_groups_across_splits(dataset, rows)
+    if dataset.groups is not None and (shared := groups_across_splits(dataset, dataset.groups)):
+        raise InputError(
+            f"{dataset.source}: groups {format_list(shared)} lie in more than one split, which "
+            "would inflate the accuracy. Move each to one side, or remove the split."
+        )
     if not len(test):
         validation, test = test, validation
     if not len(test):

@@ -1,6 +1,7 @@
 """One view of every sample, as it was loaded."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,10 +13,13 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from viewfuse.errors import reading
-from viewfuse.storage import digest, file_digest
+from viewfuse.formats.image import Plane
+from viewfuse.storage import file_digest
 
 Rows = NDArray[np.intp]
+Digests = NDArray[np.uint64]
 Intrinsics = tuple[float, float, float, float]
+CHUNK_CELLS = 2_000_000
 
 
 class DepthFile(NamedTuple):
@@ -32,17 +36,32 @@ def first_path(values: Any) -> Path:
     return next((item for item in items if isinstance(item, Path)), Path())
 
 
-def _item_digest(item: object) -> str:
+def item_digest(item: object) -> int:
+    """64 bits from a file's bytes or an array's values, or from a list of those."""
+    content: Any = b""
     if isinstance(item, np.ndarray):
-        return hashlib.sha256(item.tobytes()).hexdigest()
-    if isinstance(item, list):
-        return digest(*map(_item_digest, item))
-    if isinstance(item, DepthFile):
-        return _item_digest(item.path) + digest(*item[1:])
-    if isinstance(item, Path):
+        content = np.ascontiguousarray(item).data
+    elif isinstance(item, Path):
         with reading(item, "a file", "Restore it, or remove the sample."):
-            return file_digest(item)
-    return ""
+            content = file_digest(item).encode()
+    elif isinstance(item, DepthFile | Plane):
+        content = repr([item_digest(item.path), *item[1:]]).encode()
+    elif isinstance(item, list):
+        content = repr(list(map(item_digest, item))).encode()
+    return int.from_bytes(hashlib.sha256(content).digest()[:8])
+
+
+def combined_digests(parts: Sequence[Digests] | Digests) -> Digests:
+    """One digest per sample from several, in an order that matters."""
+    odd_weights = pd.util.hash_array(np.arange(1, len(parts) + 1)) | np.uint64(1)
+    return odd_weights @ np.asarray(parts)
+
+
+def row_digests(numbers: NDArray[Any]) -> Digests:
+    """Equal values give equal digests, whatever their type, zeros' signs or kinds of NaN."""
+    values = numbers.astype(np.float64) + 0.0
+    values[np.isnan(values)] = np.nan
+    return combined_digests(pd.util.hash_array(values.ravel()).reshape(values.shape).T)
 
 
 @dataclass(frozen=True)
@@ -53,6 +72,8 @@ class ViewData:
 
     kind: str
     values: Any
+    decoded_digests: Digests | None = None
+    """Of what the files hold, such as their pixels, once they have been opened."""
 
     def __len__(self) -> int:
         return len(self.values) if self.needs_decoding else self.values.shape[0]
@@ -66,10 +87,24 @@ class ViewData:
         """The columns' names, if it is a data frame."""
         return list(getattr(self.values, "columns", ()))
 
+    @property
+    def is_tabular(self) -> bool:
+        return not self.needs_decoding and self.values.ndim == 2
+
+    @cached_property
+    def is_text(self) -> NDArray[np.bool_]:
+        """For each column of a tabular view."""
+        if not isinstance(self.values, pd.DataFrame):
+            return np.zeros(self.values.shape[1], dtype=bool)
+        return np.array([dtype.kind not in "biuf" for dtype in self.values.dtypes], dtype=bool)
+
     def take(self, rows: Rows) -> Self:
         if self.needs_decoding:
-            return replace(self, values=[self.values[row] for row in rows])
-        return replace(self, values=getattr(self.values, "iloc", self.values)[rows])
+            values = [self.values[row] for row in rows]
+        else:
+            values = getattr(self.values, "iloc", self.values)[rows]
+        decoded = None if self.decoded_digests is None else self.decoded_digests[rows]
+        return replace(self, values=values, decoded_digests=decoded)
 
     @cached_property
     def present(self) -> NDArray[np.bool_]:
@@ -81,12 +116,25 @@ class ViewData:
         return np.ones(len(self), dtype=bool)
 
     @cached_property
-    def digests(self) -> list[str]:
-        """A fingerprint of each sample's content."""
+    def digests(self) -> Digests:
+        """A fingerprint of each sample as it is stored."""
         values = self.values
-        if isinstance(values, pd.DataFrame):
-            return list(map(str, pd.util.hash_pandas_object(values, index=False)))
         if sp.issparse(values):
             spans = map(slice, values.indptr[:-1], values.indptr[1:])
-            return [_item_digest([values.indices[span], values.data[span]]) for span in spans]
-        return [_item_digest(item) for item in values]
+            values = [[values.indices[span], values.data[span]] for span in spans]
+        if isinstance(values, list) or not self.is_tabular:
+            return np.array(list(map(item_digest, values)), dtype=np.uint64)
+        step, cells = max(CHUNK_CELLS // values.shape[1], 1), getattr(values, "iloc", values)
+        parts = []
+        for chunk in (cells[start : start + step] for start in range(0, len(self), step)):
+            if isinstance(chunk, pd.DataFrame):
+                chunk = chunk.iloc[:, ~self.is_text].to_numpy(float, na_value=np.nan)
+            parts.append(row_digests(chunk))
+        text = [cells[:, n].astype(str).str.casefold() for n in np.flatnonzero(self.is_text)]
+        text_digests = [pd.util.hash_array(column.to_numpy(object)) for column in text]
+        return combined_digests([np.concatenate(parts), *text_digests])
+
+    @property
+    def contents(self) -> Digests:
+        """Like `digests`, but equal for the same pixels in two files."""
+        return self.digests if self.decoded_digests is None else self.decoded_digests

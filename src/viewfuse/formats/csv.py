@@ -2,263 +2,271 @@
 
 import csv
 import re
-import warnings
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
-from unicodedata import normalize
+from typing import Any, NamedTuple
 
+import charset_normalizer
+import clevercsv
 import pandas as pd
 
 from viewfuse.errors import InputError, reading
+from viewfuse.formats.header import Head, find_head, is_header
+from viewfuse.formats.numbers import (
+    MISSING_MARKS,
+    DecimalMark,
+    is_ambiguous,
+    is_number,
+    shown_decimal_mark,
+)
+from viewfuse.formats.titles import distinct_titles, text_titles
 from viewfuse.settings import ReadSettings, Section
 
-HEAD_ROWS = 200
-MISSING_VALUES = [
-    "",
-    "NA",
-    "N/A",
-    "n/a",
-    "na",
-    "NaN",
-    "nan",
-    "NULL",
-    "null",
-    "#N/A",
-    "?",
-    "-",
-    ".",
-    "<NA>",
-]
-_NUMBER = re.compile(r"[-+\u2212]?[.,]?\d[\d.,'\u00a0\u202f ]*([eE][-+]?\d+)?%?")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3})")
-
-
-ColumnType = Literal["number", "text"]
+MAX_BYTES, MAX_COLUMNS = 16 * 2**30, 1_000_000
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # among all that exist, detection goes wrong
+ONE_COLUMN = "\x1f"  # a separator that no file holds
+HEAD_LINES, HEAD_CHARACTERS, HEAD_CELLS = 200, 2_000_000, 20_000
+DETECTION_LINES, DETECTION_LINE_LENGTH = 40, 4000
+CHUNK_CELLS = 10_000_000
+_PLAIN_NUMBER = re.compile(r"[-+]?(\d{1,15}|\d*[.,]\d+|\d+[.,])([eE][-+]?\d+)?")
 
 
 class Dialect(Section):
     separator: str
-    decimal: str | None
+    decimal: DecimalMark | None
     """None where no number has a decimal mark."""
     encoding: str
     header: bool
 
 
-class Layout(NamedTuple):
+class Expected(NamedTuple):
+    """What is known of a file before it is read."""
+
+    is_title: Callable[[str], bool]
+    stays_text: Callable[[str], bool]
+    """By title. Such a column keeps its spelling, and has no say in the decimal mark."""
+    dialect: Dialect | None = None
+    """That of the training file, which holds where this one cannot tell."""
+    titles_by_width: Mapping[int, list[str]] = {}
+    """For a file with no header."""
+
+
+@dataclass(frozen=True)
+class RawTable:
+    """A column holds numbers if all of its cells plainly are, and else its text as written.
+
+    The index counts the file's data rows from 0. Rows of empty cells are kept, since one may
+    stand for a sample that lacks this view.
+    """
+
+    source: Path | str
+    cells: pd.DataFrame
+    dialect: Dialect | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def titles(self) -> list[str]:
+        return self.cells.columns.tolist()
+
+
+class _Layout(NamedTuple):
     dialect: Dialect
-    skipped_rows: int
-    """Records above the data: any title, and the header."""
+    quoting: Any
+    skipped_records: int
     titles: list[str]
 
 
-def column_key(title: object) -> str:
-    """Titles match whatever their letter case and padding."""
-    return str(title).strip().casefold()
+def _first_lines(path: Path, encoding: str) -> list[str]:
+    with path.open(encoding=encoding, newline="") as file:
+        lines = file.readlines(HEAD_CHARACTERS)[:HEAD_LINES]
+        lines += islice(file, max(5 - len(lines), 0))
+    return [line.removeprefix("\ufeff") for line in lines]
 
 
-def text_titles(table: pd.DataFrame) -> list[Any]:
-    return list(table.select_dtypes(exclude=["number", "bool"]))
-
-
-def column_types(table: pd.DataFrame) -> dict[str, ColumnType]:
-    text = set(text_titles(table))
-    return {str(title): "text" if title in text else "number" for title in table}
-
-
-def _is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell))
-
-
-def _head(path: Path, settings: ReadSettings) -> tuple[str, list[list[str]]]:
-    """The separator that cuts the most lines to one width, and the first records."""
-    with path.open(encoding=settings.encoding, newline="") as file:
-        lines = list(islice(file, HEAD_ROWS))
-    if any("\0" in line for line in lines):
-        raise UnicodeError("it holds null bytes")
-
-    def evenness(separator: str) -> float:
-        widths = Counter(len(row) for row in csv.reader(lines, delimiter=separator) if row)
-        width, count = widths.most_common(1)[0] if widths else (0, 0)
-        # Decimal commas also cut evenly, so the comma must do clearly better than the others.
-        return (0.8 if separator == "," else 1) * count if width > 1 else 0
-
-    best = max(",;\t|", key=evenness)
-    separator = settings.separator or (best if evenness(best) else "\x1f")
-    return separator, [[c.strip() for c in row] for row in csv.reader(lines, delimiter=separator)]
-
-
-def _is_header(first: list[str], body: list[list[str]], is_role: Callable[[str], bool]) -> bool:
-    counting = [[str(n) for n in range(start, start + len(first) - 1)] for start in (0, 1)]
-    if not body or any(map(is_role, first)) or (len(first) > 3 and first[:-1] in counting):
+def _is_one_column(lines: list[str], separator: str) -> bool:
+    """Whether the separator is only part of some cells, as in 1,5 or `not sure`."""
+    is_whole = [separator not in line for line in lines]
+    if separator == " ":
+        return 2 * sum(is_number(line.split()[-1]) for line in lines) < len(lines)
+    if separator == "," and any(is_whole) and all(map(is_number, lines[1:])):
         return True
-    numeric = False
-    for index, cell in enumerate(first):
-        below = [
-            row[index] for row in body if index < len(row) and row[index] not in MISSING_VALUES
-        ]
-        if below and all(map(_is_number, below)):
-            if cell not in MISSING_VALUES and not _is_number(cell):
-                return True
-            numeric = True
-    repeated = any(
-        cell and [cell] == row[i : i + 1] for row in body for i, cell in enumerate(first)
-    )
-    return not (numeric or repeated)
+    return 4 * sum(is_whole[5:]) > len(lines)
 
 
-def _decimal_mark(path: Path, cells: list[str], usual: str | None) -> str | None:
-    """The mark that some number can only be using as its decimal one, or else the `usual` one."""
-    marked = [cell for cell in cells if ("," in cell or "." in cell) and _is_number(cell)]
-    votes: Counter[str] = Counter()
-    for cell in marked:
-        mark = cell[max(cell.rfind(","), cell.rfind("."))]
-        if cell.count(mark) > 1:
-            votes["," if mark == "." else "."] += 1
-        elif not _THOUSANDS.fullmatch(cell):
-            votes[mark] += 1
-    if votes:
-        return votes.most_common(1)[0][0]
-    if usual or not marked:
-        return usual
-    if doubtful := [cell for cell in marked if "," in cell]:
-        raise InputError(
-            f"{path}: the comma in {doubtful[0]} could mark decimals or thousands. "
-            'Set data.decimal to "," or ".".'
-        )
-    return "."
+def _separator(lines: list[str], expected: Expected) -> str:
+    lines = [line.strip("\r\n") for line in lines if line.strip()][:DETECTION_LINES]
+    if usual := expected.dialect and expected.dialect.separator:
+        titles = [cell.strip('" ') for cell in lines[0].split(usual)]
+        if len(titles) > 1 and sum(map(expected.is_title, titles)) > 1:
+            return usual
+    sample = "".join(line[:DETECTION_LINE_LENGTH] + "\n" for line in lines)
+    for choices in (",;\t|", " "):  # spaces are common inside cells, so they come last
+        found = clevercsv.Detector().detect(sample, delimiters=list(choices))
+        separator = found.delimiter if found else None
+        if separator and not _is_one_column(lines, separator):
+            return separator
+    return ONE_COLUMN
 
 
-def _layout(
-    path: Path, settings: ReadSettings, is_role: Callable[[str], bool], usual_decimal: str | None
-) -> Layout:
-    separator, records = _head(path, settings)
-    filled = [(number, row) for number, row in enumerate(records) if any(row)]
-    if not filled:
-        raise InputError(f"{path}: is empty")
-    width = Counter(len(row) for _, row in filled).most_common(1)[0][0]
-    usual_cells = Counter(sum(map(bool, row)) for _, row in filled).most_common(1)[0][0]
-    fewest = min(max(2, usual_cells // 2), usual_cells)
-    # A title is narrower than the table, or padded to its width with empty cells.
-    is_full = [len(row) >= width - 1 and sum(map(bool, row)) >= fewest for _, row in filled]
-    start = is_full.index(True) if any(is_full) else 0
-    if width == 1:  # nothing to compare widths with, so a title ends at a blank line or a role
-        tops = [i for i, (number, row) in enumerate(filled[:5]) if is_role(row[0]) or number > i]
-        start = tops[0] if tops and is_role(filled[tops[0]][1][0]) else 0
-    (number, first), body = filled[start], [row for _, row in filled[start + 1 :]]
-    header = _is_header(first, body, is_role) if settings.header is None else settings.header
-    titles = first if header else [str(index) for index in range(len(first))]
-    if header and len(titles) == width - 1 and any(row[-1] for row in body):
+def _titles(head: Head, header: bool, expected: Expected) -> list[str]:
+    if not header:
+        return expected.titles_by_width.get(head.width) or list(map(str, range(head.width)))
+    titles = head.first
+    if len(titles) == head.width - 1 and any(row[-1] for row in head.body):
         titles = ["", *titles]  # R leaves out the title of its row names
-    titles = titles + [""] * (width - len(titles))
-    measured = [
-        c for row in body for c, title in zip(row, titles, strict=False) if not is_role(title)
-    ]
-    decimal = settings.decimal or _decimal_mark(path, measured[:20_000], usual_decimal)
-    dialect = Dialect(
-        separator=separator, decimal=decimal, encoding=settings.encoding, header=header
+    return distinct_titles(titles + [""] * (head.width - len(titles)))
+
+
+def _file_decimal_mark(columns: list[Any]) -> DecimalMark | None:
+    votes = Counter(filter(None, map(shown_decimal_mark, columns)))
+    return max(sorted(votes, reverse=True), key=votes.__getitem__, default=None)
+
+
+def _parse(path: Path, layout: _Layout, text: Collection[int]) -> pd.DataFrame:
+    """Columns are numbered. One that turns out not to be plain numbers is read again as text."""
+    dialect, width = layout.dialect, len(layout.titles)
+    chunks: Any = pd.read_csv(
+        path,
+        sep=dialect.separator,
+        decimal=dialect.decimal or ".",
+        encoding=dialect.encoding,
+        quoting=layout.quoting,
+        skiprows=layout.skipped_records,
+        skipinitialspace=True,
+        header=None,
+        names=range(width + 1),  # the spare one shows any row that is too long
+        converters=dict.fromkeys(text, str.strip),
+        keep_default_na=False,
+        na_values=list(MISSING_MARKS),
+        low_memory=False,
+        chunksize=CHUNK_CELLS // width,
     )
-    return Layout(dialect, number + header, titles)
-
-
-def _clean_text(cells: Any) -> Any:
-    cleaned = cells.map(lambda cell: normalize("NFKC", str(cell)).strip(), na_action="ignore")
-    return cleaned.mask(cleaned.isin(MISSING_VALUES)).astype("string")
-
-
-def _parse_numbers(cells: "pd.Series[str]", decimal: str) -> pd.Series:
-    """NaN where a cell is no number."""
-    grouping = "[" + (".'" if decimal == "," else ",'") + "\u00a0\u202f ]"
-    plain = cells.str.replace(
-        rf"(?<=\d){grouping}(?=\d{{3}}(?!\d))|^[$€£] ?| ?[%$€£]$", "", regex=True
-    )
-    plain = plain.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2", regex=True)  # accountants'
-    plain = plain.mask(cells.str.match(r"[-+]?0[.,]\d{3}$", na=False), cells)
-    plain = plain.str.replace(decimal, ".").str.replace("\u2212", "-")
-    return pd.to_numeric(plain, errors="coerce").astype(float)
-
-
-def _typed(
-    path: Path, title: str, cells: pd.Series, decimal: str, known_type: ColumnType | None
-) -> pd.Series:
-    """A column that pandas left as text, as numbers if that is what it holds."""
-    cells = _clean_text(cells)
-    if known_type == "text":
-        return cells.astype(object)
-    if known_type == "number":  # an empty cell keeps pandas from reading TRUE and FALSE
-        cells = cells.replace({"(?i)^true$": "1", "(?i)^false$": "0"}, regex=True)
-    numbers = _parse_numbers(cells, decimal)
-    strays = cells[numbers.isna() & cells.notna()]
-    if strays.empty:
-        return numbers
-    mostly_numbers = numbers.nunique() > 2 * strays.nunique() + 2
-    if known_type == "number" or (mostly_numbers and len(strays) < cells.count() / 2):
-        raise InputError(
-            f"{path}: column {title} holds numbers, but its data row {strays.index[0] + 1} holds "
-            f"{strays.iloc[0]!r}. Make that a number, or empty the cell."
-        )
-    return cells.astype(object)
-
-
-def read_csv(
-    path: Path,
-    settings: ReadSettings,
-    is_role: Callable[[str], bool],
-    usual_decimal: str | None,
-    known_types: Mapping[str, ColumnType],
-) -> pd.DataFrame:
-    """The table in a file, with its `Dialect` in `attrs["dialect"]`.
-
-    Columns whose titles pass `is_role` stay text, exactly as written. `known_types`, by
-    `column_key`, replace guessing, and `usual_decimal` holds where the file cannot tell.
-    Rows of empty cells are kept, since one may stand for a sample that lacks this view.
-    """
-    fix = "Give every row the same number of cells."
-    with reading(path, "a table", fix), warnings.catch_warnings(action="ignore"):
-        try:
-            dialect, skipped_rows, titles = _layout(path, settings, is_role, usual_decimal)
-            types = [known_types.get(column_key(title)) for title in _distinct(titles)]
-            roles = {index for index, title in enumerate(titles) if is_role(title)}
-            text = roles | {index for index, known in enumerate(types) if known == "text"}
-            missing: Any = {
-                i: [""] if i in roles else MISSING_VALUES for i in range(len(titles) + 1)
-            }
-            # Named columns would let a row with surplus cells shift or lose them without a word.
-            table: Any = pd.read_csv(
-                path,
-                sep=dialect.separator,
-                skiprows=skipped_rows,
-                header=None,
-                names=range(len(titles) + 1),
-                decimal=dialect.decimal or ".",
-                encoding=dialect.encoding,
-                skipinitialspace=True,
-                dtype=dict.fromkeys(text, object),
-                keep_default_na=False,
-                na_values=missing,
-            )
-        except UnicodeError:
-            raise InputError(
-                f"{path}: is not UTF-8 text. Save it as CSV UTF-8, or name its encoding in the "
-                'setting data.encoding, such as "cp1252" or "utf-16".'
-            ) from None
-        if table.pop(len(titles)).notna().any() or not isinstance(table.index, pd.RangeIndex):
-            raise ValueError(f"a row has more than {len(titles)} cells")
-    for i in sorted(set(text_titles(table)) - roles):
-        table[i] = _typed(path, titles[i], table[i], dialect.decimal or ".", types[i])
-    blank = [i for i, title in enumerate(titles) if not title and table[i].isna().all()]
-    table = table.drop(columns=blank).rename(columns=dict(enumerate(_distinct(titles))))
-    table.attrs["dialect"] = dialect
+    parts, late_text = [], set[int]()
+    with chunks:
+        for chunk in chunks:
+            if chunk.pop(width).notna().any() or not isinstance(chunk.index, pd.RangeIndex):
+                raise ValueError(f"a row has more than {width} cells")
+            late_text |= set(text_titles(chunk)).difference(text)
+            parts.append(chunk.copy())  # which joins the columns into a few blocks
+    if late_text:
+        parts.clear()
+        return _parse(path, layout, {*text, *late_text})
+    table = pd.concat(parts) if len(parts) > 1 else parts[0]
+    for number in text:
+        table[number] = table[number].astype(object).where(table[number] != "")
     return table
 
 
-def _distinct(titles: list[str]) -> list[str]:
-    seen: Counter[str] = Counter()
-    result = []
-    for title in titles:
-        repeats = seen[title.casefold()]
-        result.append(f"{title}#{repeats + 1}" if repeats else title)
-        seen[title.casefold()] += 1
-    return result
+def _has_swallowed_rows(table: pd.DataFrame, separator: str) -> bool:
+    """Whether a quotation mark, such as one for inches, has run on over the rows after it. Each
+    line inside such a cell has as many separators as a row.
+    """
+    cells = [c for title in text_titles(table) for c in table[title].dropna().unique() if "\n" in c]
+    per_line = table.shape[1] - 1
+    return bool(cells and per_line) and all(
+        cell.count(separator) == per_line * cell.count("\n") for cell in cells
+    )
+
+
+def _settle_decimal_mark(path: Path, columns: list[Any], separator: str) -> DecimalMark | None:
+    """For a file in which no number shows the mark."""
+    found: DecimalMark | None = None
+    for cells in ([cell for cell in column if is_number(cell)] for column in columns):
+        if doubtful := next(filter(is_ambiguous, cells), None):
+            # With semicolons, 950 beside 1.200 is likely to be the continental way to write 1200.
+            if "," in doubtful or (separator == ";" and any("." not in cell for cell in cells)):
+                raise InputError(
+                    f"{path}: {doubtful} could have decimals or thousands. "
+                    'Set data.decimal to "," or ".".'
+                )
+            found = "."
+    return found
+
+
+def _find_layout(
+    lines: list[str], settings: ReadSettings, expected: Expected, encoding: str, quoting: Any
+) -> tuple[_Layout, list[list[str]]]:
+    """The layout, less its decimal mark, and each column's first cells."""
+    separator = settings.separator or _separator(lines, expected)
+    reader = csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=True)
+    head = find_head([[cell.strip() for cell in row] for row in reader], expected.is_title)
+    header = settings.header
+    if header is None:
+        header = is_header(head, expected.is_title, getattr(expected.dialect, "header", None))
+    titles = _titles(head, header, expected)
+    rows = (head.body if header else [head.first, *head.body])[: HEAD_CELLS // head.width + 2]
+    columns = [[row[n] for row in rows if n < len(row)] for n in range(len(titles))]
+    dialect = Dialect(separator=separator, decimal=None, encoding=encoding, header=header)
+    return _Layout(dialect, quoting, head.start + header, titles), columns
+
+
+def _is_plain(first_cells: list[str]) -> bool:
+    """Whether a column starts as numbers that pandas' fast parser reads rightly."""
+    filled = set(first_cells) - MISSING_MARKS
+    if any(cell.isdigit() and cell[0] == "0" and len(cell) > 1 for cell in filled):
+        return False  # its zeros matter if it is an id
+    return all(map(_PLAIN_NUMBER.fullmatch, filled))
+
+
+def _with_decimal(layout: _Layout, decimal: DecimalMark | None) -> _Layout:
+    return layout._replace(dialect=layout.dialect.updated({"decimal": decimal}))
+
+
+def _read(
+    path: Path, settings: ReadSettings, expected: Expected, encoding: str, quoting: Any
+) -> RawTable:
+    if not "".join(lines := _first_lines(path, encoding)).strip(',;\t|" \r\n'):
+        raise InputError(f"{path}: is empty")
+    layout, heads = _find_layout(lines, settings, expected, encoding, quoting)
+    if len(heads) > MAX_COLUMNS:
+        raise InputError(f"{path}: has over {MAX_COLUMNS:,} columns, the limit. Select fewer.")
+    voters = {n for n, title in enumerate(layout.titles) if not expected.stays_text(title)}
+    shown = settings.decimal or _file_decimal_mark([heads[n] for n in sorted(voters)[:HEAD_CELLS]])
+    layout = _with_decimal(layout, shown or getattr(expected.dialect, "decimal", None))
+    other_mark = "." if layout.dialect.decimal == "," else ","
+    text = {
+        number
+        for number, cells in enumerate(heads)
+        if number not in voters or not _is_plain(cells) or other_mark in "".join(cells)
+    }
+    table = _parse(path, layout, text)
+    if not shown:  # the first rows could not tell, so ask all cells that are not plain numbers
+        columns = [table[n].dropna().unique() for n in text_titles(table) if n in voters]
+        decimal = _file_decimal_mark(columns) or layout.dialect.decimal
+        columns += [heads[number] for number in voters - text]
+        decimal = decimal or _settle_decimal_mark(path, columns, layout.dialect.separator)
+        is_misread = (decimal or ".") == other_mark
+        layout = _with_decimal(layout, decimal)
+        table = _parse(path, layout, text) if is_misread else table
+    if quoting != csv.QUOTE_NONE and _has_swallowed_rows(table, layout.dialect.separator):
+        with suppress(ValueError):  # unless it was a cell of several lines after all
+            return _read(path, settings, expected, encoding, csv.QUOTE_NONE)
+    blank = [n for n in text if re.fullmatch(r"(#\d+)?", layout.titles[n]) and not table[n].count()]
+    cells = table.set_axis(layout.titles, axis=1).drop(columns=[layout.titles[n] for n in blank])
+    notes = []
+    if skipped := layout.skipped_records - layout.dialect.header:
+        notes.append(f"{path.name}: passed over {skipped} rows above the table.")
+    if encoding == "cp1252" and not settings.encoding:
+        notes.append(f"{path.name}: is read as Windows-1252. If that is wrong, set data.encoding.")
+    return RawTable(path, cells, layout.dialect, notes)
+
+
+def read_csv(path: Path, settings: ReadSettings, expected: Expected) -> RawTable:
+    """The table in a file. `settings` override what would else be guessed."""
+    with reading(path, "a table", "Give every row the same number of cells."):
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path}: is over the limit of {MAX_BYTES >> 30} GiB for a table")
+        if not (encoding := settings.encoding):
+            found = charset_normalizer.from_path(path, cp_isolation=ENCODINGS, threshold=10).best()
+            if found is None:
+                raise InputError(f"{path}: is not UTF-8 text. Name its encoding in data.encoding.")
+            encoding = found.encoding
+            del found  # it holds the whole file
+        try:
+            return _read(path, settings, expected, encoding, csv.QUOTE_MINIMAL)
+        except (csv.Error, pd.errors.ParserError):  # perhaps a quotation mark is never closed
+            return _read(path, settings, expected, encoding, csv.QUOTE_NONE)

@@ -1,5 +1,6 @@
 """Read mesh files and draw them. Nothing here imports torch, so `render` starts quickly."""
 
+import codecs
 import io
 import re
 from pathlib import Path
@@ -38,12 +39,25 @@ def _read_off(content: bytes) -> Triangles:
     return vertices, np.vstack([faces[:, 1:], np.array(fans, np.int32).reshape(-1, 3)])
 
 
+def _with_absolute_indices(content: bytes) -> bytes:
+    """An OBJ face may count back from the vertices so far, which trimesh takes for all of them."""
+    lines, vertices = content.splitlines(), 0
+    for number, (kind, *cells) in enumerate(line.split() or [b""] for line in lines):
+        vertices += kind == b"v"
+        if kind == b"f":
+            indices = (n if n > 0 else vertices + 1 + n for n in map(int, cells))
+            lines[number] = b"f " + b" ".join(b"%d" % index for index in indices)
+    return b"\n".join(lines)
+
+
 def _read_with_trimesh(content: bytes, kind: str) -> Triangles:
     import trimesh
 
     if kind == "obj":
         # Only geometry matters. Dropping the rest also spares memory, and opens no other file.
         content = re.sub(rb"(?m)^(?![ \t]*[vf][ \t]).*\n?|/\S*", b"", content.replace(b"\\\n", b""))
+        if re.search(rb"(?m)^[ \t]*f[ \t].*-", content):
+            content = _with_absolute_indices(content)
     scene = trimesh.load_scene(io.BytesIO(content), kind, process=False, skip_materials=True)
     parts = [scene.graph[node] for node in scene.graph.nodes_geometry]
     meshes = [(scene.geometry[name], pose) for pose, name in parts]
@@ -64,7 +78,7 @@ def read_mesh(path: Path, up: str | None = None) -> Triangles:
     with reading(path, "a mesh", FIX), np.errstate(all="ignore"):
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path}: is over the limit of 1 GiB for a mesh. Simplify it.")
-        content = path.read_bytes()
+        content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
         vertices, faces = _read_off(content) if kind == "off" else _read_with_trimesh(content, kind)
         if faces.shape[1:] != (3,) or vertices.shape[1:] != (3,) or not len(faces):
             raise ValueError("it has no triangles")

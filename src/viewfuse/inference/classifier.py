@@ -59,5 +59,7 @@ class Classifier(nn.Module):
         the same steps, but can start from cached features.
         """
         steps = zip(self.views, self.preprocessors, batches, strict=True)
-        output = self.classify([view.augment(prepare(raw), None) for view, prepare, raw in steps])
+        output = self.classify(
+            [view.augment(prepare(view.for_device(raw)), None) for view, prepare, raw in steps]
+        )
         return output.logits.softmax(1), output.features

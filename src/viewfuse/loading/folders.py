@@ -1,12 +1,14 @@
 """Folders of images, colour and depth pairs, numbered views or meshes."""
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from viewfuse.data import Dataset, Texts, texts
 from viewfuse.errors import InputError, UnclearLabel, format_list
 from viewfuse.files import TABLE_SUFFIXES, natural_key, with_suffix
+from viewfuse.formats.csv import RawTable
 from viewfuse.formats.mesh import SUFFIXES as MESH_SUFFIXES
 from viewfuse.loading.layout import (
     File,
@@ -17,7 +19,7 @@ from viewfuse.loading.layout import (
 )
 from viewfuse.loading.manifest import from_table, path_titles
 from viewfuse.loading.request import ReadRequest
-from viewfuse.loading.sidecars import label_from_tables
+from viewfuse.loading.sidecars import with_sidecars
 from viewfuse.loading.tables import read_table, without_blank_rows
 from viewfuse.views import KINDS, sample_suffixes
 
@@ -34,32 +36,42 @@ def read_folders(root: Path, files: list[Path], request: ReadRequest) -> Dataset
         return None
     if unread := with_suffix(files, _UNSUPPORTED):
         raise InputError(f"{unread[0]}: is in a format that cannot be read. Convert or remove it.")
-    known, notes, tables = sample_suffixes() | _PAPERWORK, [], {}
+    known, notes, tables = sample_suffixes() | _PAPERWORK, [], []
     if others := [path for path in files if path.suffix.lower() not in known]:
         notes.append(f"Left out {len(others)} files of other types, such as {others[0].name}.")
-    for file in (file for file in with_suffix(files, TABLE_SUFFIXES) if file.parent == root):
+    table_files = with_suffix(files, TABLE_SUFFIXES)
+    if deeper := [file.relative_to(root) for file in table_files if file.parent != root]:
+        notes.append(f"Left out the tables inside its folders: {format_list(deeper, 3)}.")
+    for file in (file for file in table_files if file.parent == root):
         try:
-            tables[file] = without_blank_rows(read_table(file, request))
+            tables.append(without_blank_rows(read_table(file, request)))
         except InputError as error:
             notes.append(f"Left out {error}")
-    if len(tables) == len({path.parent for path in sample_files}) == 1:
-        ((file, table),) = tables.items()
-        if path_titles(table):
-            if (unlisted := len(sample_files) - table[path_titles(table)].count().sum()) > 0:
-                notes.append(f"Left out {unlisted} files that {file.name} does not list.")
-            return from_table(file, table, request).with_notes(*notes)
+    if len(tables) == 1 and (titles := path_titles(tables[0].cells)):
+        is_flat = len({path.parent for path in sample_files}) == 1
+        if is_flat or len(titles) > 1:
+            return _from_manifest(tables[0], sample_files, request).with_notes(*notes)
     unclear = None
     if tables:
         try:
             bare = _read_samples(root, sample_files, request, False, [*notes])
-            if labelled := label_from_tables(bare, tables, request):
-                return labelled
+            if joined := with_sidecars(bare, tables, request):
+                return joined if joined.labels is not None else replace(joined, labels=bare.labels)
         except UnclearLabel as error:
             unclear = error
+        listed = format_list([Path(table.source).name for table in tables])
+        notes.append(f"Left out {listed}, as no column gives the files' labels.")
     dataset = _read_samples(root, sample_files, request, request.for_training, notes)
     if unclear and len(dataset.classes) < 2:
         raise unclear
     return dataset
+
+
+def _from_manifest(table: RawTable, sample_files: list[Path], request: ReadRequest) -> Dataset:
+    dataset = from_table(table, request)
+    unlisted = len(set(sample_files).difference(dataset.files()))
+    note = f"Left out {unlisted} files that {Path(table.source).name} does not list."
+    return dataset.with_notes(note) if unlisted else dataset
 
 
 def _read_samples(
@@ -122,7 +134,7 @@ def _samples(found: list[File], request: ReadRequest, notes: list[str]) -> Sampl
             if not given_kind:
                 notes.append(
                     f"Numbered files such as {files[0].path.name} are read as views of one object. "
-                    f"If they are not, pass --set data.kinds.{name}=image."
+                    f"If they are not, set data.kinds.{name} to image."
                 )
             continue
         stems = Counter((file.split, *file.folders, file.stem) for file in files)

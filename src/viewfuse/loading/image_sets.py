@@ -118,7 +118,8 @@ def _read_mnist(path: Path, found: Files, names: list[str], request: ReadRequest
 def _read_svhn(path: Path, found: Files, _: list[str], request: ReadRequest) -> Dataset:
     parts, held = {}, []
     names = [name for name in ("train", "extra", "test") if f"{name}_32x32.mat" in found]
-    for name in [name for name in names if name not in request.settings.ignore]:
+    ignored = request.ignored(["train", "extra", "test"])
+    for name in [name for name in names if name not in ignored]:
         file = found[f"{name}_32x32.mat"]
         content = load_mat(file)
         with reading(file, "an SVHN file", FIX):

@@ -1,27 +1,21 @@
 """One table with a row per sample: a manifest of files, a wide table of features, or both."""
 
 import re
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 import pandas as pd
 
 from viewfuse.data import Dataset, ViewData, texts
-from viewfuse.errors import InputError
 from viewfuse.files import TABLE_SUFFIXES, list_files, natural_key, with_suffix
-from viewfuse.formats.csv import text_titles
+from viewfuse.formats.csv import RawTable
+from viewfuse.formats.titles import match_titles, matching, text_titles
 from viewfuse.loading.request import ReadRequest
-from viewfuse.loading.roles import (
-    annotate,
-    choose_label,
-    feature_titles,
-    find_roles,
-    is_reserved,
-    matching,
-)
-from viewfuse.loading.tables import read_table, table_schema, without_blank_rows
+from viewfuse.loading.roles import annotate, find_roles, is_role_title
+from viewfuse.loading.tables import Features, read_features, read_table, without_blank_rows
 from viewfuse.views import Table, sample_suffixes
 
-MAX_GUESSED_VIEWS = 16
+FEATURES = "features"
 
 
 def read_manifest(path: Path, files: list[Path], request: ReadRequest) -> Dataset | None:
@@ -30,41 +24,64 @@ def read_manifest(path: Path, files: list[Path], request: ReadRequest) -> Datase
         path = named[0] if len(named) == 1 else path
     if not path.is_file() or path.suffix.lower() not in {*TABLE_SUFFIXES, ".txt"}:
         return None
-    return from_table(path, read_table(path, request), request)
+    return from_table(read_table(path, request, path.stem.casefold()), request)
+
+
+def _is_sample_file(name: str) -> bool:
+    return Path(name.strip()).suffix.lower() in sample_suffixes()
 
 
 def path_titles(table: pd.DataFrame) -> list[str]:
     """The columns that name samples' files."""
-    known = sample_suffixes()
 
     def names_files(cells: pd.Series) -> bool:
-        suffixes = [Path(str(cell)).suffix.lower() for cell in cells.dropna().head(50)]
-        return 2 * sum(suffix in known for suffix in suffixes) > len(suffixes)
+        first = list(map(str, cells.dropna().head(50)))
+        return 2 * sum(map(_is_sample_file, first)) > len(first)
 
-    return [str(title) for title in text_titles(table) if names_files(table[title])]
+    return [title for title in text_titles(table) if names_files(table[title])]
 
 
-def from_table(path: Path, table: pd.DataFrame, request: ReadRequest) -> Dataset:
-    settings, table, views, notes = request.settings, without_blank_rows(table), {}, list[str]()
-    file_titles = path_titles(table)
-    file_titles = [t for t in file_titles if not is_reserved(t, settings)] or file_titles
-    label = choose_label(path, table.drop(columns=file_titles), request, [])
-    features = feature_titles(table.drop(columns=file_titles), label, settings)
-    file_titles = [title for title in file_titles if not matching([title], settings.ignore)]
+def _file_titles(cells: pd.DataFrame, request: ReadRequest) -> list[str]:
+    """An id that looks like a file's name is the file only if there is no other."""
+    titles = path_titles(cells)
+    titles = [title for title in titles if not is_role_title(title, request.settings)] or titles
+    if known := request.schema.table_for("").titles("feature"):
+        wanted = match_titles([*known, *request.settings.kinds], titles).values()
+        titles = [title for title in titles if title in wanted] or titles
+    return titles
+
+
+def from_table(table: RawTable, request: ReadRequest) -> Dataset:
+    table, views, notes = without_blank_rows(table), {}, list[str]()
+    path, cells = Path(table.source), table.cells
+    file_titles = _file_titles(cells, request)
+    rest = cells.drop(columns=file_titles)
+    is_list = file_titles and rest.shape[1] == 1 and not (table.dialect and table.dialect.header)
+    roles = find_roles(path, rest, request, rest.columns.tolist() if is_list else [])
+    file_titles = [title for title in file_titles if not request.ignored([title])]
     for name, titles in _rings(file_titles, request).items():
-        columns = [_locate(path, table[title]) for title in titles]
-        rings = [list(filter(None, paths)) or None for paths in zip(*columns, strict=True)]
-        views[name] = request.view_data(name, columns[0] if len(titles) == 1 else rings, notes)
-    for name, titles in _group_features(features, request).items():
-        name = f"{name} features" if name in views else name
-        views[name] = ViewData(Table.kind, table[titles])
-    unmatched = [name for name in settings.views if name not in views]
-    if unmatched and request.for_training:
-        raise InputError(f"{path}: no column matches the setting data.views.{unmatched[0]}")
-    roles = find_roles(path, table, label, request)
-    schema = table_schema(table, features + file_titles, roles, settings, "no view takes it")
-    dataset = Dataset(path, views, notes=notes, tables={path.stem.casefold(): schema})
-    return annotate(dataset, table, roles, request.for_training)
+        samples = _locate(path, cells[titles])
+        is_ring = len(titles) > 1 or any(len(files) > 1 for files in samples)
+        items = [(files if is_ring else files[0]) if files else None for files in samples]
+        views[name] = request.view_data(name, items, notes)
+    features = read_features(table, roles, request, path.stem.casefold(), file_titles)
+    dataset = Dataset(path, views | feature_view(features, views), notes=notes)
+    if not cells.index.equals(pd.RangeIndex(len(cells))):
+        dataset = replace(dataset, ids=texts(cells.index))
+    return annotate(with_schema(dataset, features), cells, roles)
+
+
+def feature_view(features: Features, views: dict[str, ViewData]) -> dict[str, ViewData]:
+    """A lone table's features as one view, if it has any, under a name that no other has."""
+    name = f"more {FEATURES}" if FEATURES in views else FEATURES
+    return {name: ViewData(Table.kind, features.values)} if features.values.shape[1] else {}
+
+
+def with_schema(dataset: Dataset, features: Features) -> Dataset:
+    """Record a lone table's schema and notes. Its columns are sorted into views later."""
+    name = next((name for name, data in dataset.views.items() if data.titles), FEATURES)
+    described = replace(dataset, tables={name: features.schema}, unsorted_view=name)
+    return described.with_notes(*features.notes)
 
 
 def _rings(titles: list[str], request: ReadRequest) -> dict[str, list[str]]:
@@ -75,35 +92,24 @@ def _rings(titles: list[str], request: ReadRequest) -> dict[str, list[str]]:
     return rings | {title.casefold(): [title] for title in titles if title not in taken}
 
 
-def _locate(manifest: Path, cells: pd.Series) -> list[Path | None]:
+def _names_in(cell: str) -> list[str]:
+    """A cell may list several files."""
+    parts = [part.strip() for part in re.split(r"[;|]", cell) if part.strip()]
+    return parts if all(map(_is_sample_file, parts)) else [cell]
+
+
+def _locate(manifest: Path, cells: pd.DataFrame) -> list[list[Path]]:
     """Paths are relative to the manifest. A bare file name may lie in any folder below it."""
-    paths = [manifest.parent / cell.replace("\\", "/") if cell else None for cell in texts(cells)]
-    first = next((path for path in paths if path), None)
-    if first is None or first.exists() or first.parent != manifest.parent:
-        return paths
     below: dict[str, list[Path]] = {}
-    for file in list_files(manifest.parent):
-        below.setdefault(file.name, []).append(file)
-    found = [below.get(PureWindowsPath(cell).name, []) for cell in texts(cells)]
-    return [files[0] if len(files) == 1 else path for files, path in zip(found, paths, strict=True)]
 
+    def locate(name: str) -> Path:
+        path = manifest.parent / name.replace("\\", "/")
+        if path.parent != manifest.parent or path.exists():
+            return path
+        for file in [] if below else list_files(manifest.parent):
+            below.setdefault(file.name, []).append(file)
+        found = below.get(PureWindowsPath(name).name, [])
+        return found[0] if len(found) == 1 else path
 
-def _group_features(titles: list[str], request: ReadRequest) -> dict[str, list[str]]:
-    """Views by `data.views`, or else by a prefix such as gene_ that several columns share."""
-    if not titles:
-        return {}
-    listed_views = {
-        name: matching(titles, listed) for name, listed in request.settings.views.items()
-    }
-    groups = {name: members for name, members in listed_views.items() if members}
-    if not groups:
-        for title in titles:
-            prefix = re.match(r"[^\W\d_][^\W_]*?(?=[_.:/ -]|\d+$)", title)
-            groups.setdefault(prefix[0].casefold() if prefix else "", []).append(title)
-        groups = {name: members for name, members in groups.items() if name and len(members) > 1}
-        most_are_grouped = 2 * sum(map(len, groups.values())) >= len(titles)
-        if not (2 <= len(groups) <= MAX_GUESSED_VIEWS and most_are_grouped):
-            return {"features": titles}
-    taken = {title for members in groups.values() for title in members}
-    rest = [title for title in titles if title not in taken]
-    return groups | ({"other": [*groups.get("other", []), *rest]} if rest else {})
+    rows = zip(*(texts(cells[title]) for title in cells), strict=True)
+    return [[locate(name) for cell in row for name in _names_in(cell)] for row in rows]

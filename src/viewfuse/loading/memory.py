@@ -9,21 +9,76 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from viewfuse.data import Dataset
-from viewfuse.errors import InputError
+from viewfuse.data import Dataset, Role, texts
+from viewfuse.errors import InputError, format_list
+from viewfuse.formats.csv import RawTable
+from viewfuse.formats.titles import distinct_titles, match_titles, text_titles
 from viewfuse.loading.request import ReadRequest
-from viewfuse.loading.tables import table_schema
+from viewfuse.loading.roles import Roles, annotate
+from viewfuse.loading.tables import read_features
+
+SOURCE = "the input"
 
 
 def from_memory(views: Mapping[str, Any], request: ReadRequest) -> Dataset:
-    """None is a missing view."""
+    """None is a missing view. Samples are in the order of the first data frame, if there is one."""
     given = {str(name): values for name, values in views.items() if values is not None}
-    found, tables, notes = {}, {}, list[str]()
+    ignored, notes = request.ignored(given), list[str]()
+    frames = {n: x for n, x in given.items() if isinstance(x, pd.DataFrame) and n not in ignored}
+    index = shared_index(frames, notes)
+    found, tables, annotations = {}, {}, []
     for name, values in given.items():
-        found[name] = request.view_data(name, _as_values(name, values, request), notes)
-        if request.for_training and isinstance(values, pd.DataFrame):
-            tables[name] = table_schema(values, list(map(str, values)), {}, request.settings, "")
-    return Dataset("the input", found, notes=notes, tables=tables)
+        if name in frames:
+            cells = _as_cells(values if index is None else values.reindex(index))
+            roles = _named_roles(cells, request)
+            table = RawTable(f"view {name}", cells)
+            values, tables[name], table_notes = read_features(table, roles, request, name)
+            notes += table_notes
+            annotations += [(cells, roles)] if roles else []
+        if name not in ignored and getattr(values, "shape", ())[1:] != (0,):
+            found[name] = request.view_data(name, _as_values(name, values, request), notes)
+    request.refuse_unmatched_ignores(SOURCE)
+    first = next((frame.index for frame in frames.values()), None) if index is None else index
+    has_ids = first is not None and not first.equals(pd.RangeIndex(len(first))) and first.is_unique
+    ids = texts(first.map(str)) if has_ids and first is not None else None
+    dataset = Dataset(SOURCE, found, ids=ids, notes=notes, tables=tables)
+    for cells, roles in annotations:
+        dataset = annotate(dataset, cells, roles)
+    return dataset
+
+
+def shared_index(frames: Mapping[str, pd.DataFrame], notes: list[str]) -> pd.Index | None:
+    """The index to line the frames up on, if theirs hold the same ids but in other orders."""
+    indexes = [frame.index for frame in frames.values()]
+    if all(index.equals(indexes[0]) for index in indexes) or not all(i.is_unique for i in indexes):
+        return None
+    everyone = indexes[0].append(indexes[1:]).unique()
+    is_reordered = all(len(index) == len(everyone) for index in indexes)
+    # Numbers that only partly agree are more likely left over from filtering or reset_index.
+    are_names = all(index.dtype.kind not in "iu" or index.name for index in indexes)
+    do_overlap = all(2 * index.isin(indexes[0]).sum() > len(index) for index in indexes)
+    if not (is_reordered or (are_names and do_overlap)):
+        return None
+    notes.append(
+        f"The views {format_list(list(frames))} list their samples differently, so they are joined "
+        "by index, in the order of the first. To pair rows by position, reset their indexes."
+    )
+    return everyone
+
+
+def _as_cells(frame: pd.DataFrame) -> pd.DataFrame:
+    cells = frame.set_axis(distinct_titles(frame.columns), axis=1).reset_index(drop=True)
+    return cells.infer_objects() if text_titles(cells) else cells
+
+
+def _named_roles(cells: pd.DataFrame, request: ReadRequest) -> Roles:
+    """The id and the group, if the settings name them and this frame has them."""
+    asked: dict[Role, str | None] = {"id": request.settings.id, "group": request.settings.group}
+    return {
+        title: (role, f"data.{role} names it")
+        for role, wanted in asked.items()
+        for title in (match_titles([wanted], cells).values() if wanted else [])
+    }
 
 
 def _as_values(name: str, values: Any, request: ReadRequest) -> Any:

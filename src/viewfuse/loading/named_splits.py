@@ -4,13 +4,16 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
 from viewfuse.data import Dataset, Texts, ViewData, texts
+from viewfuse.data.columns import Place, Verdict, without_columns
 from viewfuse.errors import InputError, format_list
+from viewfuse.formats.titles import match_titles
 
 SPLIT_NAMES = {
     **dict.fromkeys(["train", "training"], "train"),
@@ -32,47 +35,60 @@ def split_names(values: Iterable[object], source: object) -> Texts:
     if unknown := sorted(set(given) - set(SPLIT_NAMES)):
         raise InputError(
             f"{source}: the split must be train, validation or test in every row, but it holds "
-            f"{format_list(list(map(repr, unknown)))}"
+            f"{format_list(list(map(repr, unknown)))}. If it is no split, list it in data.ignore "
+            "or data.keep."
         )
     return texts(SPLIT_NAMES[value] for value in given)
 
 
-def join_splits(source: Path, parts: dict[str, Dataset]) -> Dataset:
-    """One dataset from those of its splits."""
-    first = next(iter(parts.values()))
+def _stack(source: Path, name: str, values: list[Any]) -> Any:
+    if isinstance(values[0], list):
+        return [item for part in values for item in part]
+    if isinstance(values[0], pd.DataFrame):
+        renamed = [table.rename(columns=match_titles(table, values[0])) for table in values]
+        return pd.concat(renamed, ignore_index=True)[list(values[0])]
+    if len({table.shape[1:] for table in values}) > 1:
+        raise InputError(f"{source}: view {name} has another width in each split")
+    is_sparse = any(map(sp.issparse, values))
+    return sp.csr_array(sp.vstack(values)) if is_sparse else np.concatenate(values)
 
-    def stack(name: str) -> ViewData:
-        values = [part.views[name].values for part in parts.values()]
-        if isinstance(values[0], pd.DataFrame):
-            if len({frozenset(table.columns) for table in values}) > 1:
-                raise InputError(f"{source}: view {name} has other columns in each split")
-            return ViewData(first.views[name].kind, pd.concat(values, ignore_index=True))
-        if len({table.shape[1:] for table in values}) > 1:
-            raise InputError(f"{source}: view {name} has another width in each split")
-        sparse = any(map(sp.issparse, values))
-        joined = sp.csr_array(sp.vstack(values)) if sparse else np.concatenate(values)
-        return ViewData(first.views[name].kind, joined)
+
+def concatenate(source: Path, parts: list[Dataset]) -> Dataset:
+    """The parts' samples, one after another, with the first part's views."""
+    first = parts[0]
 
     def gather(name: str) -> Texts | None:
-        found = [getattr(part, name) for part in parts.values()]
+        found = [getattr(part, name) for part in parts]
         if all(values is None for values in found):
             return None
-        sized = zip(found, map(len, parts.values()), strict=True)
+        sized = zip(found, map(len, parts), strict=True)
         return np.concatenate(
             [texts([""] * n) if values is None else values for values, n in sized]
         )
 
-    if any(part.views.keys() != first.views.keys() for part in parts.values()):
-        listed = "; ".join(
-            f"{split} has {format_list(list(part.views))}" for split, part in parts.items()
-        )
-        raise InputError(f"{source}: the splits hold different views ({listed})")
-    return replace(
-        first,
-        source=source,
-        views={name: stack(name) for name in first.views},
-        labels=gather("labels"),
-        ids=gather("ids"),
-        groups=gather("groups"),
-        splits=texts(split for split, part in parts.items() for _ in range(len(part))),
-    )
+    if any(first.views.keys() - part.views.keys() for part in parts):
+        listed = "; ".join(format_list(list(part.views)) for part in parts)
+        raise InputError(f"{source}: its parts hold different views ({listed})")
+    views = {
+        name: ViewData(data.kind, _stack(source, name, [part.views[name].values for part in parts]))
+        for name, data in first.views.items()
+    }
+    fields = {name: gather(name) for name in ("labels", "ids", "groups", "splits")}
+    notes = list(dict.fromkeys(note for part in parts for note in part.notes))
+    return replace(first, source=source, views=views, notes=notes, **fields)  # type: ignore[arg-type]
+
+
+def join_splits(source: Path, parts: dict[str, Dataset]) -> Dataset:
+    """One dataset from those of its splits. A column that a later split lacks is left out: it is
+    often one that is known only once the outcome is.
+    """
+    joined, verdicts = concatenate(source, list(parts.values())), {}
+    for split, part in parts.items():
+        for name, data in joined.views.items():
+            found = match_titles(data.titles, part.views[name].titles)
+            for position, title in enumerate(data.titles):
+                if title not in found:
+                    reason = f"the {split} split lacks it"
+                    verdicts[Place(name, position, title)] = Verdict("unused", reason)
+    splits = texts(split for split, part in parts.items() for _ in range(len(part)))
+    return replace(without_columns(joined, verdicts), splits=splits)

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from viewfuse.data import Dataset
-from viewfuse.errors import InputError, format_list, reading
-from viewfuse.files import PREDICTIONS_HEADER, TABLE_SUFFIXES, list_files
+from viewfuse.errors import InputError, format_list
+from viewfuse.files import TABLE_SUFFIXES, list_files, with_suffix
 from viewfuse.loading.arrays import read_arrays
 from viewfuse.loading.folders import read_folders
 from viewfuse.loading.image_sets import read_classics
@@ -14,6 +14,7 @@ from viewfuse.loading.manifest import read_manifest
 from viewfuse.loading.request import ReadRequest
 from viewfuse.loading.rgbd_sets import read_sunrgbd, read_washington
 from viewfuse.loading.table_folder import read_tables
+from viewfuse.ownership import is_job_folder, is_our_predictions
 from viewfuse.views import KINDS
 
 # Each gets the path and the files below it, and returns None if they are not its kind.
@@ -36,29 +37,30 @@ def read(path: Path, request: ReadRequest | None = None) -> Dataset:
         raise InputError(
             f"setting data.kinds: {unknown[0]} is not one of {format_list(list(KINDS))}"
         )
-    files = [f for f in (list_files(path) if path.is_dir() else []) if not _is_unwanted(f, request)]
+    files, notes = _users_files(path, request) if path.is_dir() else ([], [])
     for reader in READERS:
         if (dataset := reader(path, files, request)) is not None:
-            return keep_views(dataset, request.settings.only) if request.for_training else dataset
+            ignored = request.ignored(dataset.views)
+            request.refuse_unmatched_ignores(path)
+            views = {name: data for name, data in dataset.views.items() if name not in ignored}
+            return replace(dataset, views=views).with_notes(*notes)
     raise InputError(
         f"{path}: is no data that viewfuse knows. Give a folder of images, meshes or CSV files, "
         "a CSV file, or a .mat or .npz file; unpack any archive first."
     )
 
 
-def _is_unwanted(path: Path, request: ReadRequest) -> bool:
-    """An ignored table, or predictions that were written into the data's folder."""
-    if path.suffix.lower() not in TABLE_SUFFIXES:
-        return False
-    with reading(path, "a table", "Restore or remove it."), path.open("rb") as file:
-        ours = file.read(len(PREDICTIONS_HEADER)) == PREDICTIONS_HEADER
-    return ours or bool({path.stem, path.name} & set(request.settings.ignore))
-
-
-def keep_views(dataset: Dataset, names: list[str]) -> Dataset:
-    if unknown := [name for name in names if name not in dataset.views]:
-        raise InputError(
-            f"{dataset.source}: has no view {unknown[0]} (data.only); its views are "
-            f"{format_list(list(dataset.views), 12)}"
-        )
-    return replace(dataset, views={name: dataset.views[name] for name in names or dataset.views})
+def _users_files(root: Path, request: ReadRequest) -> tuple[list[Path], list[str]]:
+    """The files below `root`, less ignored tables and what viewfuse wrote there; and a note."""
+    files, ours = list_files(root), list[Path]()
+    folders = {folder for file in with_suffix(files, {".json"}) for folder in file.parents[:2]}
+    for folder in sorted(folder for folder in folders if root in folder.parents):
+        if is_job_folder(folder):
+            ours.append(folder)
+            files = [file for file in files if folder not in file.parents]
+    tables = with_suffix(files, TABLE_SUFFIXES)
+    ours += filter(is_our_predictions, tables)
+    unwanted = {*ours, *(file for file in tables if request.ignored([file.stem, file.name]))}
+    listed = format_list([path.relative_to(root) for path in ours])
+    notes = [f"Left out {listed}, which viewfuse wrote."] if ours else []
+    return [file for file in files if file not in unwanted], notes

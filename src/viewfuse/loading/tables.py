@@ -1,44 +1,144 @@
-"""Read one table for a layout, and record how each of its columns was used."""
+"""Read one table for a layout: type its features, and record how each column was used."""
 
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from functools import partial
+from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from viewfuse.data import IGNORED, Column, TableSchema
-from viewfuse.formats.csv import column_key, column_types, read_csv
+from viewfuse.data import EMPTY, IGNORED, Column, Role, TableSchema, texts
+from viewfuse.errors import InputError, format_list
+from viewfuse.formats.csv import Expected, RawTable, read_csv
+from viewfuse.formats.titles import column_key, match_titles, matching, text_titles
+from viewfuse.loading.column_types import typed_column
 from viewfuse.loading.request import ReadRequest
-from viewfuse.loading.roles import RoleTitles, is_reserved, matching
-from viewfuse.settings import ReadSettings
+from viewfuse.loading.roles import is_role_title
+from viewfuse.settings import ColumnType
+
+_TYPES: dict[bool, ColumnType] = {False: "number", True: "text"}
+_FEATURES = {type_: Column(type=type_, role="feature") for type_ in _TYPES.values()}
+_EMPTY = Column(type="number", role="unused", reason=EMPTY)
 
 
-def read_table(path: Path, request: ReadRequest, name: str = "") -> pd.DataFrame:
+class Features(NamedTuple):
+    values: pd.DataFrame
+    schema: TableSchema
+    notes: list[str]
+
+
+def _asked_types(titles: list[str], request: ReadRequest) -> dict[str, ColumnType]:
+    asked = request.settings.types.items()
+    return {title: type_ for pattern, type_ in asked for title in matching(titles, [pattern])}
+
+
+def _expected(request: ReadRequest, name: str) -> Expected:
+    known, settings = request.schema.table_for(name), request.settings
+    keys = set(map(column_key, known.columns))
+    numbers = {
+        column_key(title)
+        for title, column in known.columns.items()
+        if (column.role, column.type, column.decimal) == ("feature", "number", None)
+    }
+    # Where the model reads columns by their titles, any other column is none of its business.
+    reads_by_title = bool(known.titles("feature")) and name not in request.widths.keys() - {
+        *request.schema.tables
+    }
+
+    def is_title(cell: str) -> bool:
+        return column_key(cell) in keys or is_role_title(cell, settings)
+
+    def stays_text(title: str) -> bool:
+        if reads_by_title:
+            return column_key(title) not in numbers
+        return is_role_title(title, settings) or bool(_asked_types([title], request))
+
+    by_width = {}
+    if known.dialect and not known.dialect.header:  # new rows may lack the label's column
+        unlabelled = [title for title, column in known.columns.items() if column.role != "label"]
+        by_width = {len(titles): titles for titles in (unlabelled, list(known.columns))}
+    return Expected(is_title, stays_text, known.dialect, by_width)
+
+
+def read_table(path: Path, request: ReadRequest, name: str = "") -> RawTable:
     """With its blank rows. `name` is its view's, by which a run's schema may know it."""
-    settings, conventions = request.settings, request.schema.conventions(name)
-    return read_csv(path, settings, lambda title: is_reserved(title, settings), *conventions)
+    return read_csv(path, request.settings, _expected(request, name))
 
 
-def without_blank_rows(table: pd.DataFrame) -> pd.DataFrame:
-    return table.dropna(how="all").reset_index(drop=True)
+def without_blank_rows(table: RawTable) -> RawTable:
+    """The others keep their row numbers."""
+    is_blank = table.cells.isna().to_numpy().all(1)
+    if not is_blank.any():
+        return table
+    note = f"{Path(table.source).name}: passed over {is_blank.sum()} empty rows."
+    return replace(
+        table, cells=table.cells.iloc[np.flatnonzero(~is_blank)], notes=[*table.notes, note]
+    )
 
 
-def table_schema(
-    table: pd.DataFrame,
-    features: list[str],
-    titles: RoleTitles,
-    settings: ReadSettings,
-    reason: str,
-) -> TableSchema:
-    """Any other column is unused: by the settings, by its title, or else for `reason`."""
-    roles: dict[str, Any] = {column_key(title): "feature" for title in features}
-    roles |= {column_key(title): role for role, title in titles.items() if title is not None}
-    columns = {}
-    for title, type_ in column_types(table).items():
-        if role := roles.get(column_key(title)):
-            columns[title] = Column(type=type_, role=role)
-        elif matching([title], settings.ignore):
+def _blame(table: RawTable, title: str, problem: str) -> InputError:
+    return InputError(f"{table.source}: column {title} {problem}")
+
+
+def _known_columns(table: RawTable, request: ReadRequest, name: str) -> dict[str, Column]:
+    """By this table's titles. It is empty unless the table has some of the model's features."""
+    known = request.schema.table_for(name).columns
+    found = {here: known[title] for title, here in match_titles(known, table.cells).items()}
+    return found if any(column.role == "feature" for column in found.values()) else {}
+
+
+def read_features(
+    table: RawTable,
+    roles: Mapping[str, tuple[Role, str]],
+    request: ReadRequest,
+    name: str,
+    files: Collection[str] = (),
+) -> Features:
+    """The columns that have none of the `roles`, which come with reasons, and name no `files`.
+
+    For prediction they are the model's features, read as they were in training.
+    """
+    cells, titles, notes = table.cells, table.titles, list(table.notes)
+    known, asked = _known_columns(table, request, name), _asked_types(titles, request)
+    ignored, text = request.ignored(titles), set(text_titles(cells))
+    is_empty = np.atleast_1d(cells.isna().to_numpy().all(0)) if request.for_training else []
+    empty = set(compress(titles, is_empty))
+    usual_decimal = table.dialect.decimal if table.dialect else None
+    columns, changed, limited = {}, {}, []
+    for title in titles:
+        saved, type_ = known.get(title), _TYPES[title in text]
+        is_unknown = bool(known) and (saved is None or saved.role != "feature")
+        if title in roles:
+            columns[title] = Column(type=type_, role=roles[title][0], reason=roles[title][1])
+        elif title in ignored or is_unknown:
             columns[title] = Column(type=type_, role="unused", reason=IGNORED)
+        elif title in empty:
+            columns[title] = _EMPTY
+        elif title in files:
+            columns[title] = Column(type="text", role="feature", reason="it names files")
+        elif title in text:
+            known_type = saved.type if saved else asked.get(title)
+            decimal = saved.decimal if saved and saved.decimal else usual_decimal
+            blame, is_frame = partial(_blame, table, title), table.dialect is None
+            typed = typed_column(cells[title], known_type, decimal, blame, is_frame)
+            changed[title], column = typed.cells, _FEATURES[_TYPES[typed.cells.dtype.kind != "f"]]
+            if typed.decimal not in (None, usual_decimal):
+                column = column.updated({"decimal": typed.decimal})
+            columns[title] = _EMPTY if request.for_training and not typed.cells.count() else column
+            limited += [title] if typed.has_limits else []
+        elif asked.get(title) == "text":
+            names = pd.Series(texts(cells[title]), cells.index, dtype=object)
+            changed[title], columns[title] = names.where(names != ""), _FEATURES["text"]
         else:
-            why = "its title marks an id or a label" if is_reserved(title, settings) else reason
-            columns[title] = Column(type=type_, role="unused", reason=why)
-    return TableSchema(dialect=table.attrs.get("dialect"), columns=columns)
+            columns[title] = _FEATURES["number"]
+    if limited:
+        notes.append(f"A value such as <0.01 is read as its limit, in {format_list(limited)}.")
+    features = [t for t in titles if columns[t].role == "feature" and t not in files]
+    values = cells[features] if len(features) < len(titles) else cells
+    if changed := {title: changed[title] for title in features if title in changed}:
+        replaced = pd.DataFrame(changed, index=cells.index)
+        values = pd.concat([values.drop(columns=list(changed)), replaced], axis=1)[features]
+    return Features(values, TableSchema(dialect=table.dialect, columns=columns), notes)

@@ -24,6 +24,11 @@ class Standardize(nn.Module):
         self.register_buffer("scale", torch.ones(width))
 
     def fit(self, chunks: Chunks) -> None:
+        mean, deviation = self._moments(chunks)
+        self.mean.copy_(mean)
+        self.scale.copy_(torch.where(deviation > ROUNDING * mean.abs() + 1e-30, 1 / deviation, 0))
+
+    def _moments(self, chunks: Chunks) -> tuple[Tensor, Tensor]:
         count, mean, squares = torch.zeros(3, len(self.mean), dtype=torch.float64)
         for chunk in chunks():
             # Chan's update: sums of raw squares would cancel for columns far from zero.
@@ -35,9 +40,7 @@ class Standardize(nn.Module):
             squares += within + (chunk_mean - mean) ** 2 * count * share
             mean += (chunk_mean - mean) * share
             count += seen
-        deviation = (squares / count.clamp_min(1)).sqrt()
-        self.mean.copy_(mean)
-        self.scale.copy_(torch.where(deviation > ROUNDING * mean.abs() + 1e-30, 1 / deviation, 0))
+        return mean, (squares / count.clamp_min(1)).sqrt()
 
     def forward(self, values: Tensor) -> Tensor:
         scaled = (values - self.mean).mul_(self.scale)

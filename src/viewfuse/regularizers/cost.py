@@ -22,9 +22,13 @@ def width_factor(width: int) -> float:
 
 
 def edge_cost(distance: Tensor, strength: float) -> Tensor:
-    """Min-Max's cost. It is bounded, so a model that needs large logits to fit can keep them."""
-    distance = strength * distance
-    return EDGE_WEIGHT * distance / (distance + EDGE_KNEE)
+    """Min-Max's cost. It is bounded, so a model that needs large logits to fit can keep them.
+
+    A strength above 1 raises the bound but not the first slope, since a steeper one flattens the
+    logits of a model that is still learning.
+    """
+    distance, height = min(strength, 1) * distance, max(strength, 1)
+    return EDGE_WEIGHT * height * distance / (distance + EDGE_KNEE * height)
 
 
 def disagreement_cost(mean_square: Tensor, parts: Tensor, strength: float) -> Tensor:

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 import safetensors.torch
 
 from viewfuse import __version__, checkpoints, storage
@@ -14,6 +15,7 @@ from viewfuse.errors import InputError, format_list, reading
 from viewfuse.inference import Classifier
 from viewfuse.learners import LEARNERS, Encoders
 from viewfuse.models.backbones import Weights
+from viewfuse.ownership import holds_job_file
 from viewfuse.runs.migrations import from_format_1
 from viewfuse.runs.run import Run
 from viewfuse.runtime import Runtime
@@ -21,7 +23,7 @@ from viewfuse.views import KINDS
 
 FORMAT_VERSION = 2
 DESCRIPTION, WEIGHTS = "run.json", "weights.safetensors"
-METRICS, REPORT = "metrics.json", "report.html"
+METRICS, REPORT, FINGERPRINTS = "metrics.json", "report.html", "fingerprints.bin"
 DAMAGED = "Copy the whole folder again, or train anew."
 
 
@@ -33,9 +35,14 @@ def require_unused(out: Path) -> None:
 
 
 def check_destination(out: Path, resume: bool, overwrite: bool) -> None:
-    begun = (out / checkpoints.FOLDER_NAME / "request.json").exists()
-    if not (begun or (out / DESCRIPTION).exists()):
+    begun = holds_job_file(out, f"{checkpoints.FOLDER_NAME}/request.json")
+    if not (begun or holds_job_file(out, DESCRIPTION)):
         require_unused(out)
+    elif not begun and any((out / checkpoints.FOLDER_NAME).glob("[!.]*")):
+        raise InputError(
+            f"{out / checkpoints.FOLDER_NAME}: holds files that viewfuse did not write. Move it "
+            "away, or choose another --out."
+        )
     elif not (resume or overwrite):
         choice = "--resume to go on with it" if begun else "--overwrite to replace it"
         raise InputError(f"{out}: already holds a run. Pass {choice}, or choose another --out.")
@@ -58,6 +65,8 @@ def save(run: Run, folder: Path, report: str = "") -> None:
     state = run.classifier.state_dict()
     tensors = {name: tensor.to("cpu", copy=True).contiguous() for name, tensor in state.items()}
     files = {WEIGHTS: safetensors.torch.save(tensors), METRICS: storage.json_bytes(run.metrics)}
+    if run.trained_on is not None:
+        files[FINGERPRINTS] = run.trained_on.astype("<u4").tobytes()
     if report:
         files[REPORT] = report.encode(errors="replace")
     files[DESCRIPTION] = storage.json_bytes(description)
@@ -125,7 +134,8 @@ def load(
         learner = LEARNERS[description["learner"].pop("name")](**description["learner"])
         schema, classes = Schema(**description["schema"]), description["classes"]
         user_encoders, record = description["own_encoders"], description["record"]
-        metrics = json.loads((folder / METRICS).read_bytes())
+        metrics, marks = json.loads((folder / METRICS).read_bytes()), folder / FINGERPRINTS
+        trained_on = np.fromfile(marks, "<u4") if marks.exists() else None
     if needed := sorted(set(user_encoders) - set(encoders)):
         raise InputError(
             f"{folder}: was trained with your own modules for {format_list(needed)}. Open it in "
@@ -139,4 +149,5 @@ def load(
     with reading(folder / WEIGHTS, "the weights of this run and these encoders", DAMAGED):
         classifier.load_state_dict(tensors)
     classifier.to(runtime.device)
-    return Run(classifier, learner, schema, runtime, user_encoders, record, metrics, precision)
+    parts = classifier, learner, schema, runtime, user_encoders, record, metrics
+    return Run(*parts, precision, trained_on)

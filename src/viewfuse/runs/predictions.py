@@ -7,6 +7,7 @@ import torch
 
 from viewfuse.data import Dataset
 from viewfuse.inference.predict import predict_chunks
+from viewfuse.ownership import PREDICTIONS_HEADER, remember
 from viewfuse.progress import Progress
 from viewfuse.report.text import csv_writer
 from viewfuse.runs.run import Run
@@ -20,7 +21,7 @@ def write_predictions(
     model, ids, runtime = run.classifier, dataset.names, run.runtime_for(len(dataset))
     absent = {name: ~data.present for name, data in dataset.views.items() if not data.present.all()}
     chunks = in_chunks(np.arange(len(dataset)), model.views, large=not runtime.on_cpu)
-    header = ["id", "label", "confidence"]
+    header = list(PREDICTIONS_HEADER)
     header += [f"p_{name}" for name in model.classes] if probabilities else []
     header += [f"share_{name}" for name in run.views] if explain else []
     header += ["missing_views"] if absent else []
@@ -36,3 +37,4 @@ def write_predictions(
                 missing = [" ".join(name for name in absent if absent[name][row])] if absent else []
                 write([[ids[row], model.classes[label], *cells, *missing]])
             advance(len(rows))
+    remember(out)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +12,17 @@ import scipy.sparse as sp
 import torch
 from numpy.typing import NDArray
 
-from viewfuse.data import Dataset, Schema
+from viewfuse.data import Dataset, Schema, spelled_as
 from viewfuse.errors import InputError, format_list, warn
 from viewfuse.evaluation import score
 from viewfuse.inference import Classifier, Predictions, predict
 from viewfuse.learners import Learner
 from viewfuse.loading import ReadRequest, align_views, from_memory, read
 from viewfuse.progress import Progress
+from viewfuse.runs.overlap import Fingerprints, count_trained_on
 from viewfuse.runtime import Runtime
 from viewfuse.settings import Overrides, Settings
-from viewfuse.storage import digest
-from viewfuse.views import find_unreadable, without_unreadable
+from viewfuse.views import check_files, unpack_views, without_unreadable
 
 
 @dataclass(repr=False)
@@ -67,6 +67,7 @@ class Run:
     record: dict[str, Any]
     metrics: dict[str, Any] = field(default_factory=dict)
     precision: str | None = None
+    trained_on: Fingerprints | None = None
 
     def __repr__(self) -> str:
         return f"Run({len(self.classes)} classes; views {format_list(self.views, 12)})"
@@ -90,6 +91,18 @@ class Run:
     def predict_proba(self, data: Any) -> NDArray[Any]:
         """Calibrated probabilities, of shape (samples, classes). See `Run` for `data`."""
         return self.predictions(data).logits.softmax(1).numpy()
+
+    def predict_frame(self, data: Any) -> pd.DataFrame:
+        """The predictions as a data frame, indexed by the samples' ids. See `Run` for `data`.
+
+        Its columns are `label`, `confidence`, and `p_` with each class. An id is a value of the
+        id column or a data frame's index, a file's path, or else a row's number from 0.
+        """
+        dataset = self.read(data)
+        probabilities, names = self.predict_proba(dataset), self.classifier.classes
+        table = pd.DataFrame(probabilities, pd.Index(dataset.names, name="id"), names)
+        best = {"label": self.classes[probabilities.argmax(1)], "confidence": probabilities.max(1)}
+        return pd.concat([pd.DataFrame(best, table.index), table.add_prefix("p_")], axis=1)
 
     def transform(self, data: Any) -> NDArray[Any]:
         """The fused features, of shape (samples, width). See `Run` for `data`."""
@@ -116,15 +129,22 @@ class Run:
         dataset, classes = self.read(data), self.classifier.classes
         if dataset.labels is None or not (dataset.labels != "").any():
             raise InputError(f"{dataset.source}: has no labels to evaluate against; use predict")
+        if not self.schema.settings.exact_labels:
+            dataset = replace(dataset, labels=spelled_as(dataset.labels, classes))
+        assert dataset.labels is not None
         rows = dataset.test_rows if len(dataset.test_rows) else np.arange(len(dataset))
         if not len(rows := rows[dataset.labels[rows] != ""]):
             raise InputError(f"{dataset.source}: its test split has no labels; use predict")
         loaders, runtime = self.classifier.loaders(dataset), self.runtime_for(len(rows))
         logits = predict(self.classifier, loaders, rows, runtime, progress=progress).logits
         metrics = score(logits, torch.from_numpy(dataset.targets(classes)[rows]), classes)
-        trained_on = self.record.get("request", {}).get("data", {}).get("labels")
-        if not len(dataset.test_rows) and digest(dataset.labels.tolist()) == trained_on:
-            metrics["warning"] = "This looks like the training data; metrics.json has fair metrics."
+        views, known = self.classifier.views, self.trained_on
+        if known is not None and (count := count_trained_on(known, views, dataset, rows)):
+            metrics["trained_on"] = count
+            metrics["warning"] = (
+                f"{count} of these {len(rows)} samples were trained on, which flatters the "
+                "accuracy. The run's metrics.json has a fair test."
+            )
             warn(metrics["warning"])
         if unknown := sorted(set(dataset.labels[rows]) - set(classes)):
             warn(f"The model does not know {format_list(unknown)}; they count as mistakes.")
@@ -149,27 +169,30 @@ class Run:
             return data
         views, schema = self.classifier.views, self.schema
         widths = {view.name: count for view in views if (count := view.column_count)}
-        if not isinstance(data, str | os.PathLike):
-            request = ReadRequest(schema.settings, False, schema, widths)
-            return align_views(from_memory(self._by_name(data), request), views)
-        saved = Settings().updated({"data": schema.settings.model_dump()})
-        settings = saved.updated(overrides or {}).data
-        dataset = align_views(read(Path(data), ReadRequest(settings, False, schema, widths)), views)
-        if settings.skip_unreadable:
-            problems = find_unreadable(dataset, views, progress or Progress())
+        settings, is_path = schema.settings, isinstance(data, str | os.PathLike)
+        if is_path:
+            saved = Settings().updated({"data": schema.settings.model_dump()})
+            settings = saved.updated(overrides or {}).data
+        request = ReadRequest(settings, False, schema, widths)
+        loaded = read(Path(data), request) if is_path else from_memory(self._by_name(data), request)
+        dataset = align_views(unpack_views(loaded), views, schema.settings.kinds)
+        if getattr(settings, "skip_unreadable", False):
+            _, problems = check_files(dataset, views, progress or Progress())
             dataset = without_unreadable(dataset, problems, skip=True)
-        warn(*dataset.notes, *dataset.missing_view_notes())
+        warn(*dataset.notes, *(dataset.missing_view_notes() if is_path else []))
+        warn(*(note for view in views for note in view.notes_on_new(dataset.views[view.name])))
         return dataset
 
     def _by_name(self, data: Any) -> Mapping[str, Any]:
-        """The schema also names any view that training left out as a leak."""
-        names, listed = list(self.schema.settings.kinds), format_list(self.views, 12)
+        """The schema also names any view that training left out or regrouped."""
+        names, listed = self.schema.inputs or self.views, format_list(self.views, 12)
         if isinstance(data, Mapping):
-            if unknown := [name for name in data if str(name) not in names]:
+            known = {*names, *self.views, *self.schema.settings.kinds}
+            if unknown := [name for name in data if str(name) not in known]:
                 raise InputError(f"the model has no view {unknown[0]}; it has {listed}")
             return data
         if isinstance(data, pd.DataFrame):
-            return {self.views[0]: data}
+            return {self.views[0] if len(self.views) == 1 else "the data frame": data}
         if isinstance(data, Sequence) and len(data) in (len(names), len(self.views)):
             ndim = self.classifier.views[0].example().ndim
             if len(data) > 1 or sp.issparse(data[0]) or getattr(data[0], "ndim", 0) == ndim:

@@ -7,6 +7,7 @@ import numpy as np
 
 from viewfuse import storage
 from viewfuse.evaluation.statistics import paired_difference
+from viewfuse.ownership import remember, set_aside_if_changed
 from viewfuse.report.pages import study_page
 from viewfuse.report.text import csv_writer, markdown_table, plain_markdown
 from viewfuse.studies.measures import MEASURES
@@ -110,6 +111,9 @@ def tables(results: dict[str, Any]) -> dict[str, list[list[str]]]:
 
 def write_results(out: Path, results: dict[str, Any]) -> None:
     shown = tables(results)
+    paths = [out / name for name in ("results.md", "results.csv", "report.html", RESULTS)]
+    for path in paths:
+        set_aside_if_changed(path)
     parts = [f"# {plain_markdown(results['title'])}", *map(plain_markdown, results["notes"])]
     for title, table in shown.items():
         parts += [f"## {title}", markdown_table(table)]
@@ -120,3 +124,5 @@ def write_results(out: Path, results: dict[str, Any]) -> None:
     storage.write(out / "report.html", study_page(results, shown))
     arms = [{key: arm[key] for key in arm if key != "details"} for arm in results["arms"]]
     storage.write(out / RESULTS, storage.json_bytes(results | {"arms": arms}))
+    for path in paths:
+        remember(path)

@@ -16,6 +16,7 @@ from viewfuse.errors import Diverged, InputError
 from viewfuse.evaluation import balanced_sample, confident_mistakes, is_at_chance, map_points
 from viewfuse.learners import Budget, FitContext, Fitted, Stage, learner_for
 from viewfuse.loading import ReadRequest, read
+from viewfuse.ownership import holds_job_file
 from viewfuse.progress import Progress
 from viewfuse.regularizers.cost import FORM_VERSION
 from viewfuse.report.charts import confusion
@@ -26,7 +27,7 @@ from viewfuse.storage import digest
 from viewfuse.studies.measures import MEASURES, Evaluation
 from viewfuse.studies.results import RESULTS, summarize, write_results
 from viewfuse.studies.study import Arm, Study
-from viewfuse.workflows.fit import fit, make_plan
+from viewfuse.workflows.fit import fit, plan_splits
 
 SHOWN_MISTAKES = 4
 TUNING_SEED = 1_000_003  # apart from the reported seeds, which would else include a lucky winner
@@ -168,7 +169,7 @@ def run_study(
     splits = [split for folds in by_seed for split in folds]
     if len({split.test.tobytes() for split in splits}) == 1:  # data that has no trials
         study = study.model_copy(update={"official_trials": False})
-    if not runtime.on_main((out / FOLDER_NAME / "study.json").exists):
+    if not runtime.on_main(lambda: holds_job_file(out, f"{FOLDER_NAME}/study.json")):
         runtime.on_main(lambda: require_unused(out))
     checkpoints = CheckpointStore(out / FOLDER_NAME, runtime)
     request = {"settings": settings.model_dump(), "data": dataset.fingerprint()}
@@ -182,12 +183,14 @@ def run_study(
 
         varies_model = any("model.name" in flatten(arm.settings, ".") for arm in study.arms)
         budget = Budget(began, trainings)
-        base = settings if varies_model else make_plan(context, settings, splits[0], budget)
-        runner = _Runner(study, context, settings, base)
+        bases = [settings] * len(by_seed[0])
+        if not varies_model:
+            bases = plan_splits(context, settings, by_seed[0], budget)
         progress.status(f"Trainings: {trainings}. If interrupted, the same command goes on.")
         tuning, chosen = dict[str, Any](), {arm.name: list[str]() for arm in study.arms}
         runs = {arm.name: [list[Any]() for _ in by_seed] for arm in study.arms}
         for fold, seeds_splits in enumerate(zip(*by_seed, strict=True)):
+            runner = _Runner(study, context, settings, bases[fold])
             for seed, split in enumerate(seeds_splits):
                 # Each trial tunes anew, as one's validation rows are tested in the others.
                 for arm in study.arms if study.official_trials or not seed else []:

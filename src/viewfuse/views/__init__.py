@@ -8,8 +8,8 @@ from viewfuse.views.encoder_settings import (
     encoder_candidates,
 )
 from viewfuse.views.feature_cache import with_cached_features
-from viewfuse.views.kinds import KINDS, fit_views, make_view_data, sample_suffixes
+from viewfuse.views.kinds import KINDS, fit_views, make_view_data, sample_suffixes, unpack_views
 from viewfuse.views.loader import ViewLoader, in_chunks, load_ahead
 from viewfuse.views.preprocessor import Preprocessor
 from viewfuse.views.table import Table
-from viewfuse.views.unreadable import find_unreadable, probing_views, without_unreadable
+from viewfuse.views.unreadable import check_files, probing_views, without_unreadable

@@ -1,6 +1,7 @@
 """What every kind of view provides. Code outside `views` knows views only through this class."""
 
 import copy
+from collections.abc import Callable
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor, nn
 
-from viewfuse.data import Rows, ViewData
+from viewfuse.data import Digests, Rows, ViewData, item_digest
 from viewfuse.models.backbones import Weights
 from viewfuse.settings import Section, Settings, TrainSettings
 from viewfuse.views.augmentation import Warp
@@ -49,6 +50,11 @@ class View(Section):
         return values
 
     @classmethod
+    def unpack(cls, name: str, data: ViewData, notes: list[str]) -> dict[str, ViewData]:
+        """The views in `data`, if one file can hold several."""
+        return {name: data}
+
+    @classmethod
     def fit(cls, name: str, data: ViewData, rows: Rows, settings: Settings) -> Self:
         raise NotImplementedError
 
@@ -72,6 +78,33 @@ class View(Section):
         """Serve raw batches of `data`, keeping at most `memory` bytes of decoded files."""
         return DecodedBatches(self.decode, data.values, self.example(1)[0].numpy(), memory)
 
+    def for_device(self, raw: Tensor) -> Tensor:
+        """A raw batch in a type that every device has, as float64 is not."""
+        return raw
+
+    def checker(self, data: ViewData) -> Callable[[Any], int]:
+        """A function that opens one of the data's items, as `decode` would, and gives a digest
+        that is equal for items with the same content.
+        """
+
+        def check(item: Any) -> int:
+            self.decode(item)
+            return item_digest(item)
+
+        return check
+
+    def sample_digests(self, data: ViewData) -> Digests:
+        """Of what the model reads of each sample, so that it can recognise one later."""
+        return data.digests
+
+    def notes_on_fit(self, preprocessor: Preprocessor) -> list[str]:
+        """What fitting found in the training rows that a user should know."""
+        return []
+
+    def notes_on_new(self, data: ViewData) -> list[str]:
+        """What new data holds that the view cannot use."""
+        return []
+
     def accepts(self, kind: str) -> bool:
         """Whether new data of that kind can stand for this view."""
         return kind == self.kind
@@ -82,7 +115,9 @@ class View(Section):
 
     def blank_features(self, preprocessor: Preprocessor) -> Tensor:
         """Zeros shaped like two samples' features, without running a costly step."""
-        scaled = torch.zeros_like(copy.deepcopy(preprocessor.scale).cpu()(self.example()))
+        scaled = torch.zeros_like(
+            copy.deepcopy(preprocessor.scale).cpu()(self.for_device(self.example()))
+        )
         if isinstance(encoder := preprocessor.encode, FrozenEncoder):
             return scaled.new_zeros(*scaled.shape[: -encoder.item_ndim], encoder.width)
         return self.augment(scaled, None)

@@ -7,30 +7,36 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image
 from torch import Tensor
 
-from viewfuse.data import DepthFile, Intrinsics, ViewData
+from viewfuse.data import DepthFile, Intrinsics, Rows, ViewData
 from viewfuse.errors import InputError
-from viewfuse.formats.image import has_high_bit_depth, longer_side, open_image, resized
+from viewfuse.formats.image import (
+    deep_pixels,
+    is_tiff,
+    longer_side,
+    plane_count,
+    resized,
+    upright_image,
+)
 from viewfuse.settings import Settings
 from viewfuse.views.augmentation import Warp
 from viewfuse.views.images import Bytes, Images, is_image_stack
 
 Floats = NDArray[np.float32]
 LARGEST_WORKING_SIDE = 1024
+SMOOTH_STEP = 0.01  # of the depth, from one pixel to the next
 
 
 def read_depth(item: Path | DepthFile | NDArray[Any], encoding: str = "plain") -> Floats:
     """Depth in the file's own unit, with zero wherever there is no reading."""
     if isinstance(item, DepthFile):
         return read_depth(item.path, item.encoding or encoding)
-    if isinstance(item, np.ndarray):
-        values = item
-    else:
-        with open_image(item) as image:
-            upright = ImageOps.exif_transpose(image)
-            values = np.asarray(upright.convert("RGB") if upright.mode == "P" else upright)
+    if (values := deep_pixels(item)) is None:
+        assert isinstance(item, Path)
+        image = upright_image(item)
+        values = np.asarray(image.convert("RGB") if image.mode == "P" else image)
     if values.ndim == 3:
         if values.shape[2] > 2 and (values[..., 0] != values[..., 1]).any():
             raise InputError(
@@ -80,21 +86,32 @@ def relief(depth: Floats) -> Floats:
     return (np.arcsinh(np.log(depth / middle) / 0.02) / 4).clip(-1, 1)
 
 
-def _holds_depth(name: str, image: Image.Image, notes: list[str]) -> bool:
-    is_named, has_depth_bits = "depth" in name.casefold(), has_high_bit_depth(image)
-    if is_named and not has_depth_bits:
-        if np.ptp(np.asarray(image.convert("RGB")), axis=2).any():
+def _looks_like_depth(values: NDArray[Any]) -> bool:
+    """Smooth surfaces, with holes where the camera got no reading."""
+    depth = read_depth(values)
+    is_pair = (depth[:, 1:] > 0) & (depth[:, :-1] > 0)
+    if depth.all() or not is_pair.any():
+        return False
+    return bool(np.median(np.abs(np.diff(depth))[is_pair] / depth[:, 1:][is_pair]) < SMOOTH_STEP)
+
+
+def _holds_depth(name: str, path: Path, notes: list[str]) -> bool:
+    is_named, values = "depth" in name.casefold(), deep_pixels(path)
+    if values is None or values.dtype == np.uint8:
+        if is_named and np.ptp(np.asarray(upright_image(path).convert("RGB")), axis=2).any():
             notes.append(f"View {name} is colourised depth, so it is read as ordinary images.")
             return False
-        notes.append(f"View {name} has 8-bit depth, which is coarse; 16-bit files would be better.")
-    if is_named or not has_depth_bits:
+        if is_named:
+            notes.append(f"View {name} has 8-bit depth, which is coarse; 16 bits would be better.")
         return is_named
-    # Depth cameras write 16-bit PNG; microscopes and scanners write 16-bit TIFF.
-    is_scan = image.format == "TIFF" and image.mode != "F"
+    if is_named or values.ndim > 2 or plane_count(path) > 1:
+        return is_named
+    # Microscopes and scanners write 16-bit TIFF. Depth cameras write PNG, but so may an X-ray.
+    is_scan = (is_tiff(path) and values.dtype.kind != "f") or not _looks_like_depth(values)
     kind, other = ("image", "depth") if is_scan else ("depth", "image")
     notes.append(
         f"View {name} has 16-bit or floating-point grey pixels, and is read as {kind}. If that is "
-        f"wrong, pass --set data.kinds.{name}={other}."
+        f"wrong, set data.kinds.{name} to {other}."
     )
     return not is_scan
 
@@ -109,8 +126,8 @@ class Depth(Images):
     def recognises(cls, name: str, values: Any, notes: list[str]) -> bool:
         for item in values if isinstance(values, list) else []:
             if isinstance(item, Path):
-                with suppress(InputError), open_image(item) as image:  # the first that opens
-                    return _holds_depth(name, image, notes)
+                with suppress(InputError):  # the first that opens
+                    return _holds_depth(name, item, notes)
         return is_image_stack(values) and "depth" in name.casefold()
 
     @classmethod
@@ -118,6 +135,10 @@ class Depth(Images):
         depth = settings.depth
         channels = 4 if depth.relief else 3
         return {"channels": channels, "encoding": depth.encoding, "intrinsics": depth.intrinsics}
+
+    @classmethod
+    def _brightness_sample(cls, data: ViewData, rows: Rows) -> list[Any]:
+        return []
 
     @classmethod
     def native_size(cls, item: Any) -> int:

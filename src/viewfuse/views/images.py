@@ -11,7 +11,14 @@ from torch import Tensor, nn
 
 from viewfuse.data import Rows, ViewData
 from viewfuse.errors import InputError
-from viewfuse.formats.image import SUFFIXES, longer_side, read_image
+from viewfuse.formats.image import (
+    SUFFIXES,
+    as_mode,
+    deep_pixels,
+    longer_side,
+    resized,
+    upright_image,
+)
 from viewfuse.models.backbones import SMALL_CNN, SmallCNN, TimmBackbone, Weights
 from viewfuse.models.image_preprocessing import PIXEL_MIDDLE, PIXEL_STEP, PREPROCESSING
 from viewfuse.settings import Settings, TrainSettings
@@ -19,12 +26,14 @@ from viewfuse.views import augmentation
 from viewfuse.views.augmentation import Warp
 from viewfuse.views.base import EncoderMode, View
 from viewfuse.views.decoding import Batches, DecodedBatches
+from viewfuse.views.levels import Levels, fit_levels, to_bytes
 from viewfuse.views.preprocessor import Preprocessor
 
 Bytes = NDArray[np.uint8]
 MIN_SIDE = 8  # an array with a shorter axis is taken for features, not for images
 OCCLUDED_SHARE = 11 / 32  # of the width
 THUMBNAIL_SIDE, THUMBNAIL_SLOTS = 96, 4
+LEVEL_SAMPLES = 50
 
 
 def _is_present(images: Tensor) -> Tensor:
@@ -69,6 +78,7 @@ class Images(View):
     backbone_size: int | None = None
     frozen: bool = False
     preprocess: str = "none"
+    levels: Levels = "by type"
 
     @classmethod
     def arrange(cls, name: str, values: Any) -> Any:
@@ -95,8 +105,14 @@ class Images(View):
             backbone_size=images.backbone_size,
             frozen=frozen,
             preprocess=images.preprocess,
+            levels=fit_levels(cls._brightness_sample(data, rows[data.present[rows]])),
             **cls._kind_fields(data, settings),
         )
+
+    @classmethod
+    def _brightness_sample(cls, data: ViewData, rows: Rows) -> list[Any]:
+        """The images that set the scale of brightness."""
+        return [data.values[row] for row in rows[:: max(len(rows) // LEVEL_SAMPLES, 1)]]
 
     @classmethod
     def _kind_fields(cls, data: ViewData, settings: Settings) -> dict[str, Any]:
@@ -108,7 +124,13 @@ class Images(View):
         return longer_side(item)
 
     def decode(self, item: Any) -> Bytes:
-        return read_image(item, self.size, self.channels, self.resize)
+        if (values := deep_pixels(item)) is None:
+            image = upright_image(item, self.size)
+        else:
+            pixels = to_bytes(values, self.levels, is_file=values is not item)
+            image = Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
+        small = resized(as_mode(image, self.channels), self.size, self.resize)
+        return np.asarray(small).reshape(self.size, self.size, self.channels)
 
     def _shape(self, data: ViewData | None = None) -> tuple[int, ...]:
         """Of one sample in a raw batch."""

@@ -1,5 +1,6 @@
 """The kinds of view, by name."""
 
+from dataclasses import replace
 from typing import Any
 
 from viewfuse.data import Dataset, Rows, ViewData
@@ -24,6 +25,14 @@ def make_view_data(name: str, values: Any, kind: str | None, notes: list[str]) -
     """`values` as the given kind, or else as the kind that they look like."""
     kind = kind or next(k for k in reversed(KINDS) if KINDS[k].recognises(name, values, notes))
     return ViewData(kind, KINDS[kind].arrange(name, values))
+
+
+def unpack_views(dataset: Dataset) -> Dataset:
+    """The dataset with a view for each of the images that one file holds."""
+    views, notes = dict[str, ViewData](), list[str]()
+    for name, data in dataset.views.items():
+        views |= KINDS[data.kind].unpack(name, data, notes)
+    return replace(dataset, views=views).with_notes(*notes) if notes else dataset
 
 
 def fit_views(dataset: Dataset, rows: Rows, settings: Settings) -> list[View]:

@@ -44,7 +44,7 @@ class ViewLoader:
         return (self.cached or self.raw)(rows)
 
     def encode(self, raw: Tensor, corrupt: Callable[[Tensor], Tensor] | None = None) -> Tensor:
-        scaled = self.preprocessor.scale(raw.to(self.device))
+        scaled = self.preprocessor.scale(self.view.for_device(raw).to(self.device))
         return self.preprocessor.encode(corrupt(scaled) if corrupt else scaled)
 
     def features(
@@ -62,7 +62,7 @@ class ViewLoader:
 
         def chunks() -> Iterator[Tensor]:
             for chunk in in_chunks(rows, [self.view], large=True):
-                yield before(self.load(chunk).to(self.device)).cpu()
+                yield before(self.view.for_device(self.load(chunk)).to(self.device)).cpu()
 
         if (fit := getattr(step, "fit", None)) is not None:
             step.cpu()  # statistics need float64, which not every device has

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from viewfuse.data import ViewData
+from viewfuse.data import Rows, ViewData
 from viewfuse.formats.image import longer_side
 from viewfuse.settings import Settings, TrainSettings
 from viewfuse.views.augmentation import Warp
@@ -36,6 +36,11 @@ class Ring(Images):
     @classmethod
     def _kind_fields(cls, data: ViewData, settings: Settings) -> dict[str, Any]:
         return {"slots": _longest_ring(data)}
+
+    @classmethod
+    def _brightness_sample(cls, data: ViewData, rows: Rows) -> list[Any]:
+        rings = super()._brightness_sample(data, rows)
+        return [ring[0] for ring in rings if not isinstance(ring, Path)]
 
     @classmethod
     def native_size(cls, item: Any) -> int:

@@ -1,20 +1,40 @@
 """The one way to a learner, for `train`, the estimator, `compare` and `reproduce` alike."""
 
+from typing import Any
+
+import numpy as np
+
 from viewfuse.data import Schema, Split
+from viewfuse.errors import warn
 from viewfuse.learners import Budget, FitContext, Fitted, Stage, learner_for
 from viewfuse.runs import Run
+from viewfuse.runs.overlap import fingerprints
 from viewfuse.settings import Settings
+from viewfuse.views import encoder_candidates
 
 
-def make_plan(context: FitContext, settings: Settings, split: Split, budget: Budget) -> Settings:
-    """The settings with every open one chosen. It is saved, so that the clock cannot change a
-    resumed job.
+def make_plan(
+    context: FitContext, settings: Settings, split: Split, budget: Budget, key: str = "plan"
+) -> Settings:
+    """The settings with every open one chosen. It is saved under `key`, so that the clock cannot
+    change a resumed job.
     """
 
     def plan() -> object:
         return learner_for(settings).plan(context, settings, split, budget).model_dump()
 
-    return Settings.model_validate(context.checkpoints.run_once("plan", plan))
+    return Settings.model_validate(context.checkpoints.run_once(key, plan))
+
+
+def plan_splits(
+    context: FitContext, settings: Settings, splits: list[Split], budget: Budget
+) -> list[Settings]:
+    """A plan for each split. Where trials choose the encoder, each fold runs its own, since one
+    fold's validation rows are another's test.
+    """
+    if len(splits) == 1 or not encoder_candidates(context.dataset, settings, splits[-1].train):
+        return [make_plan(context, settings, splits[-1], budget)] * len(splits)
+    return [make_plan(context, settings, x, budget, f"plan{n}") for n, x in enumerate(splits)]
 
 
 def fit(context: FitContext, plan: Settings, split: Split, stage: Stage) -> Fitted:
@@ -24,6 +44,11 @@ def fit(context: FitContext, plan: Settings, split: Split, stage: Stage) -> Fitt
 
 def make_run(context: FitContext, fitted: Fitted, schema: Schema) -> Run:
     record = {"settings": fitted.settings.model_dump()}
-    metrics = {"test": None, "tuning": fitted.tuning, "curves": fitted.curves}
+    notes = [note for x in fitted.loaders for note in x.view.notes_on_fit(x.preprocessor)]
+    warn(*notes)
+    metrics: dict[str, Any] = {"test": None, "tuning": fitted.tuning, "curves": fitted.curves}
+    metrics["notes"] = [*context.dataset.notes, *notes]
     runtime, encoders = context.runtime, sorted(context.encoders)
-    return Run(fitted.classifier, fitted.learner, schema, runtime, encoders, record, metrics)
+    run = Run(fitted.classifier, fitted.learner, schema, runtime, encoders, record, metrics)
+    run.trained_on = np.unique(fingerprints(fitted.classifier.views, context.dataset)[context.rows])
+    return run

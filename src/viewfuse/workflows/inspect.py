@@ -1,6 +1,6 @@
 """Describe a dataset as training would see it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from viewfuse.data import Dataset, Split, make_split, subsample
+from viewfuse.data import EMPTY, IGNORED, Dataset, Split, make_split, subsample
 from viewfuse.errors import InputError, UnclearLabel, format_list
 from viewfuse.learners import FitContext, learner_for
 from viewfuse.loading import ReadRequest, read
@@ -16,18 +16,28 @@ from viewfuse.progress import Progress
 from viewfuse.report.images import contact_sheet
 from viewfuse.runtime import Runtime
 from viewfuse.settings import Settings
-from viewfuse.views import find_unreadable, fit_views, probing_views, without_unreadable
-from viewfuse.workflows.prepare import checked
+from viewfuse.views import check_files, fit_views, probing_views, without_unreadable
+from viewfuse.workflows.prepare import checked, with_classes
 
 SHEET_SAMPLES = 36
+OVERRIDES = {
+    "feature": "data.ignore, data.types, data.views",
+    "label": "--label",
+    "id": "data.id, data.keep",
+    "group": "data.group, data.keep",
+    "split": "data.split, data.keep",
+    "unused": "data.keep",
+}
 
 
 class Inspection(NamedTuple):
     summary: list[str]
     views: list[list[str]]
+    columns: list[list[str]]
     notes: list[str]
     unreadable: list[str]
     sheet: Image.Image | None
+    files: list[Path]
 
 
 def _class_line(dataset: Dataset) -> str:
@@ -35,6 +45,29 @@ def _class_line(dataset: Dataset) -> str:
     listed = format_list([f"{name} ({sizes[name]:,})" for name in dataset.classes], 30)
     origin = f", from {dataset.label_source}" if dataset.label_source else ""
     return f"{len(dataset.classes)} classes{origin}: {listed}" if listed else "No labels."
+
+
+def _column_table(dataset: Dataset) -> list[list[str]]:
+    """A row for each way in which columns are used, so that a wide table takes only a few."""
+    views = {name: set(data.titles) for name, data in dataset.views.items()}
+    uses = defaultdict[tuple[str, str, str], dict[str, None]](dict)
+    for table_name, table in dataset.tables.items():
+        homes = sorted(views, key=lambda name: name != table_name)
+        for title, column in table.columns.items():
+            use, why, override = str(column.role), column.reason, OVERRIDES[column.role]
+            if column.role == "feature":
+                view = next((name for name in homes if title in views[name]), None)
+                use = f"{'numbers' if column.type == 'number' else 'categories'} in {view}"
+                why = "it holds only numbers" if column.type == "number" else "it holds names"
+                if column.reason:
+                    use, why = "files", column.reason
+                elif view is None:
+                    use, why, override = "unused", "its view is not chosen", "data.only"
+            elif column.reason in (IGNORED, EMPTY):
+                override = "data.ignore" if column.reason == IGNORED else ""
+            uses[use, why, override][title or "(untitled)"] = None
+    rows = [[format_list(list(titles), 4), *use] for use, titles in uses.items()]
+    return [["Columns", "Used as", "Because", "To change"], *rows]
 
 
 def _split_line(dataset: Dataset, settings: Settings) -> str:
@@ -54,8 +87,10 @@ def inspect_data(path: Path, settings: Settings, progress: Progress) -> Inspecti
         dataset, summary = read(path, ReadRequest(settings.data)), []
     except UnclearLabel as error:
         dataset, summary = read(path, ReadRequest(settings.data, for_training=False)), [str(error)]
+    dataset = with_classes(dataset, settings)
     summary = [f"{len(dataset):,} samples.", *(summary or [_class_line(dataset)])]
-    problems = find_unreadable(dataset, probing_views(dataset, settings), progress)
+    files = list(dataset.files())
+    dataset, problems = check_files(dataset, probing_views(dataset, settings), progress)
     dataset = checked(without_unreadable(dataset, problems, skip=True), settings)
     if dataset.labels is not None:
         summary.append(_split_line(dataset, settings))
@@ -73,4 +108,5 @@ def inspect_data(path: Path, settings: Settings, progress: Progress) -> Inspecti
         table.append([view.name, view.kind, view.describe(data, settings)])
     captions = (dataset.names if dataset.labels is None else dataset.labels)[shown]
     sheet = contact_sheet(list(zip(captions, thumbnails, strict=True))) if thumbnails[0] else None
-    return Inspection(summary, table, list(dataset.notes), [text for _, text in problems], sheet)
+    columns, unreadable = _column_table(dataset), [text for _, text in problems]
+    return Inspection(summary, table, columns, list(dataset.notes), unreadable, sheet, files)

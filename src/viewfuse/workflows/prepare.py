@@ -2,17 +2,40 @@
 
 from pathlib import Path
 
-from viewfuse.data import Dataset, Schema, check_leaks, labelled_rows, notes_on_unused_columns
+from viewfuse.data import (
+    Dataset,
+    Schema,
+    check_columns,
+    check_copies,
+    keep_views,
+    labelled_rows,
+    notes_on_odd_classes,
+    notes_on_unused_columns,
+    with_column_views,
+    with_tidy_labels,
+)
 from viewfuse.errors import format_list, warn
 from viewfuse.loading import ReadRequest, read
 from viewfuse.progress import Progress
 from viewfuse.settings import ReadSettings, Settings
-from viewfuse.views import find_unreadable, probing_views, without_unreadable
+from viewfuse.views import check_files, probing_views, unpack_views, without_unreadable
+
+# What these say of the training file is kept in its dialect, where a new file may overrule it.
+_DIALECT_SETTINGS = {"separator": None, "decimal": None, "header": None}
+
+
+def with_classes(loaded: Dataset, settings: Settings) -> Dataset:
+    """The dataset with one spelling for each class, and a view for each image in a file."""
+    if settings.data.exact_labels:
+        return unpack_views(loaded)
+    dataset = with_tidy_labels(unpack_views(loaded))
+    return dataset.with_notes(*notes_on_odd_classes(dataset))
 
 
 def checked(dataset: Dataset, settings: Settings) -> Dataset:
-    """The dataset after the leak check, with all of its notes."""
-    dataset = check_leaks(dataset, settings.data)
+    """The dataset after the leak check, with its final views and all of its notes."""
+    dataset = with_column_views(check_columns(dataset, settings.data), settings.data)
+    dataset = check_copies(keep_views(dataset, settings.data.only))
     notes = [*notes_on_unused_columns(dataset.tables), *dataset.missing_view_notes()]
     if dataset.labels is not None and (blank := list(dataset.names[dataset.labels == ""])):
         notes.append(
@@ -23,9 +46,16 @@ def checked(dataset: Dataset, settings: Settings) -> Dataset:
 
 def prepare(loaded: Dataset, settings: Settings, progress: Progress) -> tuple[Dataset, Schema]:
     """Check the labels, the files and for leaks, and issue the notes as warnings."""
-    labelled_rows(loaded)
-    problems = find_unreadable(loaded, probing_views(loaded, settings), progress)
-    dataset = checked(without_unreadable(loaded, problems, settings.data.skip_unreadable), settings)
+    kinds, dataset = (
+        {name: data.kind for name, data in loaded.views.items()},
+        with_classes(loaded, settings),
+    )
+    del loaded  # its tables can be freed once their columns are sorted into views
+    labelled_rows(dataset)
+    dataset, problems = check_files(dataset, probing_views(dataset, settings), progress)
+    dataset = checked(
+        without_unreadable(dataset, problems, settings.data.skip_unreadable), settings
+    )
     views = format_list([f"{name} ({data.kind})" for name, data in dataset.views.items()], 12)
     progress.status(
         f"Read {len(dataset):,} samples of {len(dataset.classes)} classes. Views: {views}."
@@ -37,9 +67,8 @@ def prepare(loaded: Dataset, settings: Settings, progress: Progress) -> tuple[Da
         progress.status(f"Each of {groups:,} groups stays on one side of every split.")
     warn(*dataset.notes)
     given = settings.data.model_dump(include=set(ReadSettings.model_fields))
-    kinds = {name: data.kind for name, data in loaded.views.items()}
-    saved = ReadSettings.model_validate(given | {"label": loaded.label_source, "kinds": kinds})
-    return dataset, Schema(settings=saved, tables=dataset.tables)
+    given |= _DIALECT_SETTINGS | {"label": dataset.label_source, "kinds": kinds}
+    return dataset, Schema(settings=ReadSettings.model_validate(given), tables=dataset.tables)
 
 
 def open_dataset(path: Path, settings: Settings, progress: Progress) -> tuple[Dataset, Schema]:

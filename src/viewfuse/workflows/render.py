@@ -1,6 +1,7 @@
 """Write meshes' renders as PNG files."""
 
 import os
+import re
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -30,7 +31,9 @@ def plan_renders(source: Path, out: Path, overwrite: bool) -> dict[Path, Path]:
     for mesh in meshes:  # a suffix stays only where it tells two meshes apart
         stem = mesh if stems[mesh.with_suffix("")] > 1 else mesh.with_suffix("")
         plan[mesh] = out / stem.relative_to(root)
-    taken = (_image_path(stem, 0) for stem in plan.values() if _image_path(stem, 0).exists())
+    numbered = re.compile(r"(.*)_v\d{3}\.png")
+    names, present = set(map(str, plan.values())), out.rglob("*.png")
+    taken = (path for path in present if (m := numbered.fullmatch(str(path))) and m[1] in names)
     if not overwrite and (first := next(taken, None)):
         raise InputError(f"{first}: already exists. Pass --overwrite, or choose another --out.")
     return plan

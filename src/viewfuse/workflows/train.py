@@ -22,7 +22,7 @@ from viewfuse.runs import DESCRIPTION, Run, check_destination, load, save
 from viewfuse.runtime import Runtime
 from viewfuse.settings import Overrides, Settings
 from viewfuse.views import fit_views, with_cached_features
-from viewfuse.workflows.fit import fit, make_plan, make_run
+from viewfuse.workflows.fit import fit, make_run, plan_splits
 from viewfuse.workflows.prepare import open_dataset
 
 SHOWN_MISTAKES = 12
@@ -112,21 +112,27 @@ def run_training(
             checkpoints.clear()
         elif checkpoints.result("request") is None and runtime.on_main((out / DESCRIPTION).exists):
             finished = load(out, str(runtime.device), encoders)
-            refuse_changes(out, finished.record.get("request", {}), request)
+            refuse_changes(out, _as_of_today(finished.record.get("request", {}), request), request)
             progress.status("This run had already finished.")
             return finished
         refuse_changes(out, checkpoints.run_once("request", lambda: request), request)
         rows, encoders = split.development, encoders or {}
         context = FitContext(dataset, rows, runtime, progress, checkpoints, encoders, tracker)
         with checkpoints.cleared_if_refused():
-            plan = make_plan(context, settings, split, budget)
-            run, page = _fit_and_test(context, plan, schema, split, folds)
+            plans = plan_splits(context, settings, [*folds, split], budget)
+            run, page = _fit_and_test(context, plans, schema, split, folds)
         run.metrics["seconds"] = round(time.monotonic() - budget.began, 1)
         run.record["request"] = json.loads(json.dumps(request))
         if runtime.is_main:
             save(run, out, run_page(page | {"metrics": run.metrics}))
         checkpoints.clear()
     return run
+
+
+def _as_of_today(earlier: dict[str, Any], request: dict[str, Any]) -> dict[str, Any]:
+    """A finished run's request, with any parts that its release did not record."""
+    settings = Settings().updated(earlier.get("settings", {})).model_dump()
+    return {"settings": settings, "data": request["data"] | earlier.get("data", {})}
 
 
 def _describe(context: FitContext, plan: Settings) -> str:
@@ -151,24 +157,27 @@ def _test(context: FitContext, fitted: Fitted, rows: Rows, diagnose: bool) -> di
 
 
 def _fit_and_test(
-    context: FitContext, plan: Settings, schema: Schema, split: Split, folds: list[Split]
+    context: FitContext, plans: list[Settings], schema: Schema, split: Split, folds: list[Split]
 ) -> tuple[Run, dict[str, Any]]:
+    """`plans` has one for each fold, and last that of the model to keep."""
+
     def test_fold(number: int) -> dict[str, Any]:
         context.progress.status(f"Fold {number + 1} of {len(folds)}.")
-        fitted = fit(context, plan, folds[number], Stage(f"fold{number}"))
+        fitted = fit(context, plans[number], folds[number], Stage(f"fold{number}"))
         return _test(context, fitted, folds[number].test, diagnose=number == 0)
 
-    dataset, description = context.dataset, _describe(context, plan)
-    classes, notes = dataset.classes, list(dataset.notes)
+    dataset, description = context.dataset, _describe(context, plans[-1])
+    classes = dataset.classes
     context.progress.status(f"Training {description}")
     run_once = context.checkpoints.run_once
     tests = [run_once(f"fold{number}", partial(test_fold, number)) for number in range(len(folds))]
-    fitted = fit(context, plan, split, Stage())
+    fitted = fit(context, plans[-1], split, Stage())
     if len(split.test):
         tests.append(_test(context, fitted, split.test, diagnose=True))
     rows = np.concatenate([part.test for part in (*folds, split)])
     logits = torch.tensor([row for test in tests for row in test["logits"]]).view(-1, len(classes))
     run, targets = make_run(context, fitted, schema), context.targets[rows]
+    notes = run.metrics["notes"]
     if tests and (untested := sorted(set(classes) - {classes[i] for i in targets.unique()})):
         notes.append(f"No test sample measures the classes {format_list(untested)}.")
         warn(notes[-1])
@@ -179,7 +188,7 @@ def _fit_and_test(
     if folds:
         run.metrics["folds"] = [test["accuracy"] for test in tests]
     run.metrics["samples"] = {name: len(part) for name, part in split._asdict().items()}
-    run.metrics |= {"samples_per_second": round(fitted.samples_per_second, 1), "notes": notes}
+    run.metrics["samples_per_second"] = round(fitted.samples_per_second, 1)
     return run, {
         "title": Path(dataset.source).resolve().name,
         "summary": f"Trained {description}",

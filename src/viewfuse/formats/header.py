@@ -1,0 +1,68 @@
+"""Find where a table starts among a file's first rows, and whether it has a header."""
+
+from collections import Counter
+from collections.abc import Callable
+from itertools import pairwise
+from typing import NamedTuple
+
+from viewfuse.formats.numbers import MISSING_MARKS, is_number, parse_number
+
+Record = list[str]
+CHECKED_COLUMNS = 200  # of a wide table, these are enough to tell a header
+MIN_AXIS = 8  # so many rising numbers in a row are wavelengths or times, not chance
+
+
+class Head(NamedTuple):
+    start: int
+    """The number of the record at which the header, or else the data, starts."""
+    first: Record
+    body: list[Record]
+    width: int
+
+
+def find_head(records: list[Record], is_title: Callable[[str], bool]) -> Head:
+    """Pass over any title: it is narrower than the table, or padded with empty cells."""
+    filled = [(number, row) for number, row in enumerate(records) if any(row)]
+    width = Counter(len(row) for _, row in reversed(filled)).most_common(1)[0][0]
+    usual_cells = Counter(sum(map(bool, row)) for _, row in filled).most_common(1)[0][0]
+    fewest = min(max(2, usual_cells // 2), usual_cells)
+    is_full = [len(row) >= width - 1 and sum(map(bool, row)) >= fewest for _, row in filled]
+    start = is_full.index(True) if any(is_full) else 0
+    if width == 1:  # nothing to compare widths with, so only a known title ends a heading
+        start = next((i for i, (_, row) in enumerate(filled[:5]) if is_title(row[0])), 0)
+    number, first = filled[start]
+    return Head(number, first, [row for _, row in filled[start + 1 :]], width)
+
+
+def _rises(row: Record) -> bool:
+    values = [parse_number(cell, ".") for cell in row[1:-1][:CHECKED_COLUMNS]]
+    steps = [a is not None and b is not None and a < b for a, b in pairwise(values)]
+    return len(steps) >= MIN_AXIS and all(steps)
+
+
+def _numbers_its_columns(first: Record, body: list[Record]) -> bool:
+    """As pandas does, or as a spectrum's wavelengths do."""
+    counting = [[str(n) for n in range(start, start + len(first) - 1)] for start in (0, 1)]
+    if len(first) > 3 and (first[:-1] in counting or ["", *counting[0]] == first):
+        return True
+    return _rises(first) and not any(map(_rises, body[:5]))
+
+
+def is_header(head: Head, is_title: Callable[[str], bool], usual: bool | None) -> bool:
+    """`usual` holds where the rows cannot tell."""
+    first, body = head.first, head.body
+    if any(cell and not is_number(cell) and is_title(cell) for cell in first):
+        return True
+    if _numbers_its_columns(first, body):
+        return True
+    has_numbers = False
+    for index, cell in enumerate(first[:CHECKED_COLUMNS]):
+        below = {row[index] for row in body if index < len(row)} - MISSING_MARKS
+        if below and all(map(is_number, below)):
+            if cell not in MISSING_MARKS and not is_number(cell):
+                return True
+            has_numbers = True
+    if usual is not None:
+        return usual
+    recurs = any(cell and [cell] == row[i : i + 1] for row in body for i, cell in enumerate(first))
+    return not (has_numbers or recurs)

@@ -1,0 +1,85 @@
+"""Decide from a column's whole text whether it holds numbers, and read them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from viewfuse.errors import InputError
+from viewfuse.formats.numbers import (
+    MISSING_MARKS,
+    DecimalMark,
+    is_ambiguous,
+    is_limit,
+    parse_number,
+    shown_decimal_mark,
+)
+from viewfuse.settings import ColumnType
+
+FIRST_LOOK = 200  # distinct cells, which are enough to see that a column is words
+MAX_CODES = 50
+
+
+class TypedColumn(NamedTuple):
+    cells: pd.Series
+    decimal: DecimalMark | None = None
+    has_limits: bool = False
+
+
+def _holds_numbers(
+    values: dict[str, float | None], counts: pd.Series, digits_are_codes: bool
+) -> bool:
+    """A few slips among many numbers leave it a column of numbers, with an error to mend."""
+    limits = [cell for cell in values if is_limit(cell)]
+    strays = [cell for cell in values if values[cell] is None]
+    numbers = {values[cell] for cell in values.keys() - {*limits, *strays}}
+    are_whole = all(number is not None and number.is_integer() for number in numbers)
+    if not numbers or len(limits) > len(numbers):
+        return False
+    if not strays:
+        return not (digits_are_codes and are_whole and not limits and len(numbers) <= MAX_CODES)
+    if are_whole and counts.max() == 1:
+        return False  # ids, of which some have letters
+    return bool(len(numbers) > 2 * len(strays) + 2 and 2 * counts[strays].sum() < counts.sum())
+
+
+def typed_column(
+    cells: pd.Series,
+    known_type: ColumnType | None,
+    usual_decimal: DecimalMark | None,
+    blame: Callable[[str], InputError],
+    digits_are_codes: bool = False,
+) -> TypedColumn:
+    """`usual_decimal` holds where the column cannot tell. `blame` makes an error that names it.
+
+    `digits_are_codes` is for a data frame, whose owner chose to hold them as text.
+    """
+    if known_type == "text":
+        return TypedColumn(cells)
+    codes, distinct = pd.factorize(cells)
+    words = [str(cell).strip() for cell in distinct]
+    filled = [word for word in dict.fromkeys(words) if word not in MISSING_MARKS]
+    if not filled and (known_type or len(words) + (codes < 0).any() <= 1):
+        return TypedColumn(pd.Series(np.nan, cells.index))
+    if not known_type and all(parse_number(word, ".") is None for word in filled[:FIRST_LOOK]):
+        return TypedColumn(cells)
+    decimal = shown_decimal_mark(filled) or usual_decimal
+    values = {word: parse_number(word, decimal or ".") for word in filled}
+    counts = pd.Series(np.bincount(codes[codes >= 0])).groupby(words).sum()[filled]
+    if not known_type and not _holds_numbers(values, counts, digits_are_codes):
+        return TypedColumn(cells)
+    if stray := next((word for word in filled if values[word] is None), None):
+        row = int(np.argmax(codes == words.index(stray)))
+        number = cells.index[row] if cells.index.dtype.kind == "i" else row
+        raise blame(
+            f"holds numbers, but its data row {number + 1} holds {stray!r}. Make that a number, "
+            "or empty the cell; or train with the column as text, by the setting data.types."
+        )
+    if not decimal and (doubtful := [w for w in filled if "," in w and is_ambiguous(w)]):
+        raise blame(
+            f'holds {doubtful[0]}, which could have decimals or thousands. Set data.decimal to "," '
+            'or ".".'
+        )
+    numbers = np.array([*map(values.get, words), None], dtype=float)[codes]
+    return TypedColumn(pd.Series(numbers, cells.index), decimal, any(map(is_limit, filled)))
