@@ -69,8 +69,8 @@ def depth_map(rng, label, side=20):
     return (1000 + 30 * slope + rng.integers(0, 4, (side, side))).astype(np.uint16)
 
 
-def _each(count):
-    rng = np.random.default_rng(0)
+def _each(count, seed=0):
+    rng = np.random.default_rng(seed)
     return [(rng, number, number % 3, CLASSES[number % 3]) for number in range(count)]
 
 
@@ -120,10 +120,9 @@ def manifest(folder, count=36):
     return folder / "manifest.csv"
 
 
-def stack(count, side=32):
-    return np.stack([photo(rng, label, side) for rng, _, label, _ in _each(count)]), np.arange(
-        count
-    ) % 3
+def stack(count, side=32, seed=0):
+    images = [photo(rng, label, side) for rng, _, label, _ in _each(count, seed)]
+    return np.stack(images), np.arange(count) % 3
 
 
 class _Python2Pickler(pickle._Pickler):
@@ -142,9 +141,10 @@ def _python2_pickle(path, value):
 
 
 def cifar(folder, hundred=False, binary=True, count=30):
-    images, labels = stack(count)
-    rows = images.transpose(0, 3, 1, 2).reshape(count, -1)
-    for name in ["train", "test"] if hundred else ["data_batch_1", "data_batch_2", "test_batch"]:
+    names = ["test", "train"] if hundred else ["test_batch", "data_batch_1", "data_batch_2"]
+    for seed, name in enumerate(names):
+        images, labels = stack(count, seed=seed)
+        rows = images.transpose(0, 3, 1, 2).reshape(count, -1)
         if binary:
             heads = [np.full(count, 7)] * hundred + [labels]
             write(
@@ -164,8 +164,8 @@ def cifar(folder, hundred=False, binary=True, count=30):
 
 
 def mnist(folder, count=30):
-    images, labels = stack(count, 28)
-    for part in ("train", "t10k"):
+    for seed, part in enumerate(["train", "t10k"]):
+        images, labels = stack(count, 28, seed)
         for name, values in (("images-idx3", images[..., 0]), ("labels-idx1", labels)):
             header = struct.pack(f">HBB{values.ndim}I", 0, 8, values.ndim, *values.shape)
             content = gzip.compress(header + values.astype(np.uint8).tobytes())
@@ -174,9 +174,9 @@ def mnist(folder, count=30):
 
 
 def svhn(folder, count=30):
-    images, labels = stack(count)
     folder.mkdir(exist_ok=True)
-    for part in ("train", "extra", "test"):
+    for seed, part in enumerate(["train", "extra", "test"]):
+        images, labels = stack(count, seed=seed)
         content = {"X": np.moveaxis(images, 0, -1), "y": np.where(labels, labels, 10)[:, None]}
         savemat(folder / f"{part}_32x32.mat", content)
     return folder

@@ -81,11 +81,15 @@ def reading(path: object, what: str, fix: str) -> Iterator[None]:
     """
     try:
         yield
-    except (InputError, ImportError, NameError, MemoryError):
+    except (InputError, ImportError, NameError):
         raise
     except Exception as error:
-        if "out of memory" in str(error):  # pandas' parser has no other way to say so
-            raise MemoryError from error
+        # pandas' parser has only its text to say so.
+        if isinstance(error, MemoryError) or "out of memory" in str(error):
+            raise InputError(
+                f"{path}: ran out of memory while reading it. Use less of it, or a larger machine. "
+                "If the file is small, it is damaged."
+            ) from error
         cause = " ".join(str(error).split())[:200] or type(error).__name__
         raise InputError(f"{path}: cannot be read as {what} ({cause}). {fix}") from error
 

@@ -5,6 +5,7 @@ user's table may have the same header, or be our predictions with their review a
 """
 
 import json
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from viewfuse.errors import InputError, warn
 from viewfuse.storage import cache_path, file_digest
 
 PREDICTIONS_HEADER = ["id", "label", "confidence"]
+_PREDICTIONS = re.compile(rb'id,label,confidence(,"?(p_|share_|missing_views).*)?')
 _JOB_FILES = {
     "run.json": {"format_version", "viewfuse", "classes", "views"},
     "progress/request.json": {"settings", "data"},
@@ -39,11 +41,10 @@ def set_aside_if_changed(path: Path) -> None:
         warn(f"{path} may have been changed since it was written, so it is kept as {kept.name}.")
 
 
-def is_our_predictions(path: Path) -> bool:
-    """The header only spares us the digest of every large table."""
-    header = ",".join(PREDICTIONS_HEADER).encode()
+def looks_like_predictions(path: Path) -> bool:
+    """Whether a table has only the columns that `predict` writes. That is no proof."""
     with suppress(OSError), path.open("rb") as file:
-        return file.read(len(header)) == header and is_ours(path)
+        return bool(_PREDICTIONS.fullmatch(file.readline(2**20).strip()))
     return False
 
 

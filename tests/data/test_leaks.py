@@ -167,7 +167,7 @@ def test_the_estimator_obeys_the_data_settings():
     assert [view.titles for view in fitted.run_.classifier.views] == [["x0"], ["x1", "x2"]]
     expected = fitted.predict_proba(frame)
     np.testing.assert_array_equal(fitted.predict_proba(frame.assign(x3=9.0)), expected)
-    with pytest.raises(vf.InputError, match="data.ignore"):
+    with pytest.raises(vf.InputError, match=r"data\.ignore"):
         vf.MultiViewClassifier(settings={"data.ignore": ["x9"]}).fit(frame, table["label"])
 
 

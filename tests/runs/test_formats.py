@@ -62,6 +62,7 @@ def test_the_recorded_settings_play_no_part_in_loading(tmp_path):
 def test_a_finished_run_of_format_1_is_not_trained_again(tmp_path):
     folder = shutil.copytree(HERE / "format1/lenet", tmp_path / "lenet")
     settings = json.loads((folder / "run.json").read_text())["request"]["settings"]
+    del settings["data"]["encoding"]  # it was the default then, and no user would repeat it
     before = (folder / "weights.safetensors").read_bytes()
     vf.train(DATA / "manifest.csv", folder, settings, resume=True)
     assert (folder / "weights.safetensors").read_bytes() == before

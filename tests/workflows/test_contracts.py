@@ -61,7 +61,7 @@ def test_column_types_are_replayed(tmp_path):
 def test_the_schema_holds_the_dialect_and_each_columns_role_and_reason(tmp_path):
     rows = [f"s{n};{n % 5},5;{n % 3};{n % 2};{n};{'xy'[n % 2]}" for n in range(60)]
     trained_on(tmp_path, "id;size;site_id;outcome;number;label", rows)
-    table = json.loads((tmp_path / "run/run.json").read_text())["schema"]["tables"]["train"]
+    table = json.loads((tmp_path / "run/run.json").read_text())["schema"]["tables"]["features"]
     assert (table["dialect"]["separator"], table["dialect"]["decimal"]) == (";", ",")
     roles = [column["role"] for column in table["columns"].values()]
     assert roles == ["id", "feature", "feature", "unused", "unused", "label"]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from viewfuse.data.dataset import Dataset
 from viewfuse.data.groups import linked
 from viewfuse.data.view_data import Rows, ViewData, combined_digests
-from viewfuse.errors import InputError, format_list
+from viewfuse.errors import format_list
 
 CHANCE_COPIES = 0.1  # a row that chance would repeat this often is common, and no copy
 PLACEHOLDER_SHARE = 0.05  # one view's value in more samples than this stands for "none"
@@ -75,13 +75,11 @@ def _without_copies_across_splits(dataset: Dataset, copies: Rows) -> Dataset:
     is_labelled = dataset.targets(dataset.classes) >= 0
     last_side = sides.where(is_labelled).groupby(copies).transform("max")
     is_leak = (copies >= 0) & (sides < last_side).to_numpy()
-    if not is_leak.any():
+    if not is_leak.any() or "train" not in dataset.splits:
         return dataset
-    if is_leak[dataset.splits == "train"].all():
-        raise InputError(
-            f"{dataset.source}: every training sample is also a held-out one, so a test would "
-            "mean nothing. Remove the split, or the copies."
-        )
+    if is_leak[dataset.splits == "train"].mean() > 0.5:
+        note = "The data's own split is not used, as most training samples are held out too."
+        return replace(dataset, splits=None).with_notes(note)
     note = (
         f"{is_leak.sum()} samples are copies of held-out ones, and so are not trained on: "
         f"{format_list(list(dataset.names[is_leak]), 3)}."

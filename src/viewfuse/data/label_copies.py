@@ -18,7 +18,7 @@ from viewfuse.data.view_data import Rows, ViewData
 
 FEW_ROWS = 20  # with no more than this, a true feature can match the label by chance
 TOLERANCE = 0.02  # of the mistakes that guessing would make; a strong feature makes more
-SAME_SPELLING = 0.95
+SAME_SPELLING = 0.97  # of the rows, for a column in the label's own words
 
 
 def same_partition(first: object, second: object) -> bool:
@@ -48,7 +48,7 @@ def _determines(cause: pd.Series, effect: pd.Series) -> bool:
 def _is_copy(cells: pd.Series, labels: pd.Series) -> bool:
     """Either where it is filled in, or with a gap as one more value."""
     is_filled, codes = cells.notna(), pd.Series(pd.factorize(cells)[0])
-    if is_filled.sum() > FEW_ROWS:
+    if cells.dtype == object and is_filled.sum() > FEW_ROWS:
         spellings = pd.Series(texts(cells)).str.casefold() == labels.str.casefold()
         if spellings[is_filled].mean() >= SAME_SPELLING and _varies_alike(spellings, labels):
             return True

@@ -106,8 +106,8 @@ def _folder_names(dataset: Dataset) -> Iterator[pd.Series]:
         if data.needs_decoding:
             files = [item[0] if isinstance(item, list) else item for item in data.values]
             parts = [file.parts[-2::-1] if isinstance(file, Path) else () for file in files]
-            levels = pd.DataFrame(parts, dtype=object)
-            yield from (levels[level] for level in levels.columns[:2])
+            for level in (0, 1):
+                yield pd.Series([(*names, None, None)[level] for names in parts], dtype=object)
             return
 
 

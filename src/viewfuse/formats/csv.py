@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import charset_normalizer
 import clevercsv
+import numpy as np
 import pandas as pd
 
 from viewfuse.errors import InputError, reading
@@ -128,7 +129,7 @@ def _file_decimal_mark(columns: list[Any]) -> DecimalMark | None:
 
 def _parse(path: Path, layout: _Layout, text: Collection[int]) -> pd.DataFrame:
     """Columns are numbered. One that turns out not to be plain numbers is read again as text."""
-    dialect, width = layout.dialect, len(layout.titles)
+    dialect, width, marks = layout.dialect, len(layout.titles), list(MISSING_MARKS)
     chunks: Any = pd.read_csv(
         path,
         sep=dialect.separator,
@@ -139,9 +140,9 @@ def _parse(path: Path, layout: _Layout, text: Collection[int]) -> pd.DataFrame:
         skipinitialspace=True,
         header=None,
         names=range(width + 1),  # the spare one shows any row that is too long
-        converters=dict.fromkeys(text, str.strip),
+        dtype=dict.fromkeys(text, object),
         keep_default_na=False,
-        na_values=list(MISSING_MARKS),
+        na_values={n: [""] if n in text else marks for n in range(width + 1)},
         low_memory=False,
         chunksize=CHUNK_CELLS // width,
     )
@@ -157,7 +158,9 @@ def _parse(path: Path, layout: _Layout, text: Collection[int]) -> pd.DataFrame:
         return _parse(path, layout, {*text, *late_text})
     table = pd.concat(parts) if len(parts) > 1 else parts[0]
     for number in text:
-        table[number] = table[number].astype(object).where(table[number] != "")
+        codes, distinct = pd.factorize(table[number])
+        stripped = np.array([*(cell.strip() or np.nan for cell in distinct), np.nan], dtype=object)
+        table[number] = pd.Series(stripped[codes], dtype=object)
     return table
 
 

@@ -118,7 +118,7 @@ def _assemble(path: Path, arrays: dict[str, Any], request: ReadRequest) -> Datas
             is_numeric = getattr(matrix, "dtype", np.dtype(object)).kind in "biuf"
             if not is_numeric or matrix.ndim == 0 or 0 in matrix.shape:
                 skipped.append(name)
-            elif matrix.ndim == 1 and not is_cell and count not in (None, len(matrix)):
+            elif matrix.ndim == 1 and not is_cell and count not in (None, 1, len(matrix)):
                 skipped.append(name)  # a list of settings, say
             else:
                 matrix = _samples_first(

@@ -1,11 +1,12 @@
 """Recognise what a path holds, and read it."""
 
 from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from viewfuse.data import Dataset
-from viewfuse.errors import InputError, format_list
+from viewfuse.errors import InputError, UnclearLabel, format_list
 from viewfuse.files import TABLE_SUFFIXES, list_files, with_suffix
 from viewfuse.loading.arrays import read_arrays
 from viewfuse.loading.folders import read_folders
@@ -14,7 +15,7 @@ from viewfuse.loading.manifest import read_manifest
 from viewfuse.loading.request import ReadRequest
 from viewfuse.loading.rgbd_sets import read_sunrgbd, read_washington
 from viewfuse.loading.table_folder import read_tables
-from viewfuse.ownership import is_job_folder, is_our_predictions
+from viewfuse.ownership import is_job_folder, is_ours, looks_like_predictions
 from viewfuse.views import KINDS
 
 # Each gets the path and the files below it, and returns None if they are not its kind.
@@ -37,30 +38,40 @@ def read(path: Path, request: ReadRequest | None = None) -> Dataset:
         raise InputError(
             f"setting data.kinds: {unknown[0]} is not one of {format_list(list(KINDS))}"
         )
-    files, notes = _users_files(path, request) if path.is_dir() else ([], [])
+    files, outputs = _users_files(path, request) if path.is_dir() else ([], [])
+    # Predictions from elsewhere cannot be proved ours, and may be all the labels that there are.
+    doubtful = [file for file in outputs if file.is_file() and not is_ours(file)]
+    with suppress(UnclearLabel) if doubtful else nullcontext():
+        dataset = _read_files(path, files, request)
+        if dataset.labels is not None or not (doubtful and request.for_training):
+            listed = format_list([output.relative_to(path) for output in outputs])
+            notes = [f"Left out, as the output of viewfuse: {listed}."] if outputs else []
+            return dataset.with_notes(*notes)
+    return _read_files(path, [*files, *doubtful], request)
+
+
+def _read_files(path: Path, files: list[Path], request: ReadRequest) -> Dataset:
     for reader in READERS:
         if (dataset := reader(path, files, request)) is not None:
             ignored = request.ignored(dataset.views)
             request.refuse_unmatched_ignores(path)
             views = {name: data for name, data in dataset.views.items() if name not in ignored}
-            return replace(dataset, views=views).with_notes(*notes)
+            return replace(dataset, views=views)
     raise InputError(
         f"{path}: is no data that viewfuse knows. Give a folder of images, meshes or CSV files, "
         "a CSV file, or a .mat or .npz file; unpack any archive first."
     )
 
 
-def _users_files(root: Path, request: ReadRequest) -> tuple[list[Path], list[str]]:
-    """The files below `root`, less ignored tables and what viewfuse wrote there; and a note."""
-    files, ours = list_files(root), list[Path]()
+def _users_files(root: Path, request: ReadRequest) -> tuple[list[Path], list[Path]]:
+    """The files below `root`, less ignored tables; and apart, the runs and predictions there."""
+    files, outputs = list_files(root), list[Path]()
     folders = {folder for file in with_suffix(files, {".json"}) for folder in file.parents[:2]}
     for folder in sorted(folder for folder in folders if root in folder.parents):
         if is_job_folder(folder):
-            ours.append(folder)
+            outputs.append(folder)
             files = [file for file in files if folder not in file.parents]
     tables = with_suffix(files, TABLE_SUFFIXES)
-    ours += filter(is_our_predictions, tables)
-    unwanted = {*ours, *(file for file in tables if request.ignored([file.stem, file.name]))}
-    listed = format_list([path.relative_to(root) for path in ours])
-    notes = [f"Left out {listed}, which viewfuse wrote."] if ours else []
-    return [file for file in files if file not in unwanted], notes
+    ignored = {file for file in tables if request.ignored([file.stem, file.name])}
+    outputs += [file for file in tables if file not in ignored and looks_like_predictions(file)]
+    return [file for file in files if file not in ignored and file not in outputs], outputs

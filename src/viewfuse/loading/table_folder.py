@@ -24,12 +24,15 @@ from viewfuse.loading.named_splits import concatenate, join_splits, split_of
 from viewfuse.loading.request import ReadRequest
 from viewfuse.loading.roles import Roles, annotate, find_roles, is_label_title
 from viewfuse.loading.tables import read_features, read_table
-from viewfuse.views import Table, sample_suffixes
+from viewfuse.views import KINDS, Table, sample_suffixes
 
 
 def read_tables(path: Path, files: list[Path], request: ReadRequest) -> Dataset | None:
     table_files = with_suffix(files, TABLE_SUFFIXES)
-    if not table_files or len(with_suffix(files, sample_suffixes())) > len(table_files):
+    sample_files = with_suffix(files, sample_suffixes())
+    wants_files = any(KINDS[kind].suffixes for kind in request.settings.kinds.values())
+    # A chart or two among the tables are no samples, unless the model reads such files.
+    if not table_files or len(sample_files) > (0 if wants_files else len(table_files)):
         return None
     by_split: dict[str | None, dict[str, Path]] = {}
     stems = [file.relative_to(path).with_suffix("").as_posix().casefold() for file in table_files]
@@ -130,11 +133,6 @@ def _joined(root: Path, tables: Tables, request: ReadRequest) -> Dataset:
     repeats = any(tables[name].cells[key].dropna().duplicated().any() for name, key in keys.items())
     if len(keys) == len(tables) and not (repeats and is_in_line):
         tables, ids = join_by_key(tables, keys, keep_order=not request.for_training)
-        if not (request.for_training or is_in_line):
-            notes.append(
-                "The tables list their samples in differing orders, so they are sorted by id. In "
-                "Python, Run.predict_frame gives each prediction with its id."
-            )
     elif is_in_line:
         tables, keys = join_by_position(tables), {}
         ids = next(iter(tables.values())).cells.index
