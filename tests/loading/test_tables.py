@@ -33,6 +33,8 @@ SAVED_AS = {
     "byte-order mark": lambda text: "\ufeff" + text,
     "Windows-1252": lambda text: text.encode("cp1252"),
     "Unicode text": lambda text: text.replace(",", "\t").encode("utf-16"),
+    "true minus": lambda text: text.replace("-", "\u2212"),
+    "totals": lambda text: text + "Total,12,7.625,10000,8,\nExported on Monday,,,,,\n",
     "pipes": lambda text: text.replace(",", "|"),
     "separator line": lambda text: "sep=;\n" + text.replace(",", ";"),
     "currency": lambda text: re.sub(r"(\d)000", r"$\g<1>000", text),

@@ -30,7 +30,8 @@ def same_partition(first: object, second: object) -> bool:
 def _may_follow_the_label(data: ViewData, rows: Rows, targets: Rows) -> Rows:
     """A quick look at all columns: which rarely differ between samples of one class?"""
     rows = sampled_rows(rows, data)
-    values, order = as_numbers(data, rows), np.argsort(targets[rows], kind="stable")
+    values = as_numbers(data, rows).clip(-1e300, 1e300)  # an infinite one is refused later
+    order = np.argsort(targets[rows], kind="stable")
     same_class = np.diff(targets[rows][order]) == 0
     changes = (np.abs(np.diff(values, axis=0)) > 0).sum(0)
     changes_within = (np.abs(np.diff(values[order], axis=0)[same_class]) > 0).sum(0)

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from viewfuse.errors import InputError, reading
-from viewfuse.formats.header import Head, find_head, is_header
+from viewfuse.formats.header import Head, find_head, is_footer, is_header
 from viewfuse.formats.numbers import (
     MISSING_MARKS,
     DecimalMark,
@@ -28,7 +28,8 @@ from viewfuse.formats.titles import distinct_titles, text_titles
 from viewfuse.settings import ReadSettings, Section
 
 MAX_BYTES, MAX_COLUMNS = 16 * 2**30, 1_000_000
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # among all that exist, detection goes wrong
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+"""In order of preference. Among all that exist, detection goes wrong."""
 ONE_COLUMN = "\x1f"  # a separator that no file holds
 HEAD_LINES, HEAD_CHARACTERS, HEAD_CELLS = 200, 2_000_000, 20_000
 DETECTION_LINES, DETECTION_LINE_LENGTH = 40, 4000
@@ -79,6 +80,14 @@ class _Layout(NamedTuple):
     quoting: Any
     skipped_records: int
     titles: list[str]
+
+
+def _encoding(path: Path) -> str:
+    matches = charset_normalizer.from_path(path, cp_isolation=ENCODINGS, threshold=10)
+    possible = {name for match in matches for name in match.could_be_from_charset}
+    if not possible:
+        raise InputError(f"{path}: is not UTF-8 text. Name its encoding in data.encoding.")
+    return min(possible, key=ENCODINGS.index)
 
 
 def _first_lines(path: Path, encoding: str) -> list[str]:
@@ -251,6 +260,9 @@ def _read(
     blank = [n for n in text if re.fullmatch(r"(#\d+)?", layout.titles[n]) and not table[n].count()]
     cells = table.set_axis(layout.titles, axis=1).drop(columns=[layout.titles[n] for n in blank])
     notes = []
+    while len(cells) > 2 and is_footer(cells.iloc[-1].tolist()):
+        notes.append(f"{path.name}: passed over the row below the table, {cells.iloc[-1, 0]}.")
+        cells = cells.iloc[:-1]
     if skipped := layout.skipped_records - layout.dialect.header:
         notes.append(f"{path.name}: passed over {skipped} rows above the table.")
     if encoding == "cp1252" and not settings.encoding:
@@ -263,12 +275,7 @@ def read_csv(path: Path, settings: ReadSettings, expected: Expected) -> RawTable
     with reading(path, "a table", "Give every row the same number of cells."):
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path}: is over the limit of {MAX_BYTES >> 30} GiB for a table")
-        if not (encoding := settings.encoding):
-            found = charset_normalizer.from_path(path, cp_isolation=ENCODINGS, threshold=10).best()
-            if found is None:
-                raise InputError(f"{path}: is not UTF-8 text. Name its encoding in data.encoding.")
-            encoding = found.encoding
-            del found  # it holds the whole file
+        encoding = settings.encoding or _encoding(path)
         try:
             return _read(path, settings, expected, encoding, csv.QUOTE_MINIMAL)
         except (csv.Error, pd.errors.ParserError):  # perhaps a quotation mark is never closed

@@ -1,5 +1,6 @@
-"""Find where a table starts among a file's first rows, and whether it has a header."""
+"""Find where a table starts and ends among a file's rows, and whether it has a header."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from itertools import pairwise
@@ -32,6 +33,17 @@ def find_head(records: list[Record], is_title: Callable[[str], bool]) -> Head:
         start = next((i for i, (_, row) in enumerate(filled[:5]) if is_title(row[0])), 0)
     number, first = filled[start]
     return Head(number, first, [row for _, row in filled[start + 1 :]], width)
+
+
+def is_footer(row: list[object]) -> bool:
+    """A spreadsheet's totals, or a remark with nothing beside it."""
+    first, *others = row
+    if not isinstance(first, str) or len(others) < 2:
+        return False
+    if all(cell != cell for cell in others):  # NaN
+        return not re.fullmatch(r"[\w./-]+", first)
+    has_text = any(isinstance(cell, str) and not is_number(cell) for cell in others)
+    return not has_text and bool(re.fullmatch(r"(grand )?totals?:?|sum", first, re.IGNORECASE))
 
 
 def _rises(row: Record) -> bool:

@@ -13,6 +13,8 @@ MISSING_MARKS = frozenset(
     "\u2013 \u2014".split()
 ) | {""}
 """What stands for an empty cell among numbers. Among text, each is a category."""
+BLANK_MARKS = MISSING_MARKS - {"-", "None", "none"}
+"""Those that among text, too, usually mean that nothing is known."""
 
 _LIMIT = re.compile(r"([<>]=?|[≤≥]) ?")
 _UNITS = re.compile(r"^([-+(]?) ?[$€£¥] ?| ?[%$€£¥](?=\)?$)")

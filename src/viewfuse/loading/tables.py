@@ -13,6 +13,7 @@ import pandas as pd
 from viewfuse.data import EMPTY, IGNORED, Column, Role, TableSchema, texts
 from viewfuse.errors import InputError, format_list
 from viewfuse.formats.csv import Expected, RawTable, read_csv
+from viewfuse.formats.numbers import BLANK_MARKS
 from viewfuse.formats.titles import column_key, match_titles, matching, text_titles
 from viewfuse.loading.column_types import typed_column
 from viewfuse.loading.request import ReadRequest
@@ -90,6 +91,16 @@ def _known_columns(table: RawTable, request: ReadRequest, name: str) -> dict[str
     return found if any(column.role == "feature" for column in found.values()) else {}
 
 
+def _with_empty_rows(values: pd.DataFrame) -> pd.DataFrame:
+    """A row of NA throughout lacks its view, though NA is otherwise a category among text."""
+    if not 0 < len(text := text_titles(values)) < values.shape[1]:
+        return values
+    is_blank = (values[text].isna() | values[text].isin(BLANK_MARKS)).all(axis=1)
+    if is_blank.any():
+        is_blank &= values.drop(columns=text).isna().all(axis=1)
+    return values.mask(is_blank, axis=0) if is_blank.any() else values
+
+
 def read_features(
     table: RawTable,
     roles: Mapping[str, tuple[Role, str]],
@@ -141,4 +152,4 @@ def read_features(
     if changed := {title: changed[title] for title in features if title in changed}:
         replaced = pd.DataFrame(changed, index=cells.index)
         values = pd.concat([values.drop(columns=list(changed)), replaced], axis=1)[features]
-    return Features(values, TableSchema(dialect=table.dialect, columns=columns), notes)
+    return Features(_with_empty_rows(values), TableSchema(dialect=table.dialect, columns=columns), notes)

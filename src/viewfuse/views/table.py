@@ -13,7 +13,7 @@ from torch import Tensor
 from viewfuse.data import Digests, Rows, ViewData, row_digests
 from viewfuse.data.columns import as_numbers, sampled_rows, titles_of
 from viewfuse.errors import InputError, format_list
-from viewfuse.formats.numbers import MISSING_MARKS
+from viewfuse.formats.numbers import BLANK_MARKS
 from viewfuse.formats.titles import column_key, match_titles
 from viewfuse.models.backbones import Weights
 from viewfuse.models.outliers import RobustStandardize
@@ -25,7 +25,7 @@ from viewfuse.views.preprocessor import Preprocessor
 MAX_CATEGORIES = 256
 LARGE_OFFSET = 1e5  # times a column's spread; float32 then rounds by 1% of that spread
 CHUNK_CELLS = 2_000_000
-_BLANKS = {column_key(mark) for mark in MISSING_MARKS} - {"-", "none"}
+_BLANKS = set(map(column_key, BLANK_MARKS))
 
 
 def _category(value: object) -> str:
