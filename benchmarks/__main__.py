@@ -15,6 +15,7 @@ NAMES = [
     "meshes",
     "photos",
     "scale",
+    "large_csv",
     "attach",
     "overfitting",
     "networks",

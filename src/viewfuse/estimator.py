@@ -21,7 +21,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from viewfuse.data import make_split, texts
 from viewfuse.errors import InputError
 from viewfuse.learners import Budget, Encoders, FitContext, Stage
-from viewfuse.loading import ReadRequest, from_memory, shared_index
+from viewfuse.loading import ReadRequest, from_memory, in_order_of
 from viewfuse.progress import Progress
 from viewfuse.runs import Run, require_unused, save
 from viewfuse.runtime import Runtime
@@ -36,15 +36,6 @@ def _is_view(item: Any) -> bool:
         sample_types = (list, tuple, np.ndarray, str, os.PathLike)
         return any(isinstance(cell, sample_types) for cell in item[:50])
     return item is None or getattr(item, "ndim", 0) >= 2
-
-
-def _in_order_of(views: Mapping[str, Any], values: Any) -> Any:
-    """Where data frames are joined by their index, so is a series of labels or groups."""
-    frames = {name: x for name, x in views.items() if isinstance(x, pd.DataFrame)}
-    index = shared_index(frames, [])
-    if index is None or not isinstance(values, pd.Series) or not values.index.is_unique:
-        return values
-    return values.loc[index] if index.isin(values.index).all() else values
 
 
 class MultiViewClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
@@ -154,7 +145,7 @@ class MultiViewClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         budget, settings = Budget(time.monotonic()), self._all_settings()
         views = self._by_view(X, fitting=True)
         loaded = from_memory(views, ReadRequest(settings.data))
-        y, groups = (_in_order_of(views, values) for values in (y, groups))
+        y, groups = (in_order_of(loaded.ids, values) for values in (y, groups))
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)

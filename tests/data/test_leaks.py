@@ -77,6 +77,7 @@ def test_true_features_raise_no_alarm(tmp_path):
         income=RNG.choice(10**6, 300, replace=False),
         test=np.where(np.arange(300) % 25, labels, 1 - labels),
         product=[f"{'AB'[label]}{n % 3}" for n, label in enumerate(labels)],
+        kind=np.array(list("abcdefghijkl"))[age % 6 + 6 * labels],
         store_id=RNG.integers(12, size=300),
         day=pd.to_datetime(RNG.integers(200, size=300), unit="D").astype(str),
     )
@@ -124,7 +125,8 @@ COPIES = {
     "shifted": {"next": LABELS + 1},
     "one-hot": {f"is{n}": n == LABELS for n in range(3)},
     "sorted ids with a gap": {"serial": np.delete(np.arange(1000, 1121), 50)},
-    "sorted sparse ids": {"stamp": np.sort(RNG.choice(10**6, 120, replace=False))},
+    "ids with one twice": {"entry": np.r_[1000, 1000:1119]},
+    "in mixed case": {"result": [x.upper() if n % 9 else x for n, x in enumerate("uvw" * 40)]},
 }
 
 
@@ -135,6 +137,18 @@ def test_ids_and_copies_of_the_label_are_left_out_unless_kept(tmp_path, kind):
         assert features(checked(tmp_path, table)) == ["x0", "x1", "x2", "x3"]
     kept = checked(tmp_path, table, keep=list(COPIES[kind]))
     assert sorted(features(kept)) == sorted(table.columns[:-1])
+
+
+def test_rising_numbers_leak_only_where_the_rows_are_sorted_by_class(tmp_path):
+    table = noise(120).assign(time=np.cumsum(RNG.exponential(50, 120)))
+    assert "time" in features(checked(tmp_path, table.assign(label=LABELS)))
+    assert "time" not in features(checked(tmp_path, table.assign(label=np.sort(LABELS))))
+
+
+def test_age_bands_are_no_groups(tmp_path):
+    bands = RNG.choice(["18-24", "25-34", "35-44", "45-54", "55+"], 120)
+    with pytest.warns(vf.InputWarning, match="group is a feature"):
+        assert checked(tmp_path, noise(120).assign(group=bands, label=LABELS)).groups is None
 
 
 def test_copies_of_the_label_among_arrays(tmp_path):

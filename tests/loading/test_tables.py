@@ -35,6 +35,10 @@ SAVED_AS = {
     "Unicode text": lambda text: text.replace(",", "\t").encode("utf-16"),
     "true minus": lambda text: text.replace("-", "\u2212"),
     "totals": lambda text: text + "Total,12,7.625,10000,8,\nExported on Monday,,,,,\n",
+    "headings": lambda text: ",Genes,,Lipids,,Outcome\n" + text,
+    "comment": lambda text: "# exported, 2024, v1, by, me\n" + text,
+    "two files end to end": lambda text: text.replace("009", text.split("\n")[0] + "\n009"),
+    "spaces alone": lambda text: text.replace(",,", ",NA,").replace(",", " "),
     "pipes": lambda text: text.replace(",", "|"),
     "separator line": lambda text: "sep=;\n" + text.replace(",", ";"),
     "currency": lambda text: re.sub(r"(\d)000", r"$\g<1>000", text),
@@ -67,6 +71,7 @@ def test_a_table_as_people_save_it(tmp_path, how):
         (CLEAN.replace("label", "drink"), "data.label"),
         ("a;label\n1,234;x\n2,345;y\n", "data.decimal"),
         ("a,label\n" + "".join(f"{n}.5,x\n" for n in range(9)) + "oops,y\n", "row 10 holds 'oops'"),
+        ("a,b,label\n1.5,2,x,0\n2.5,3,y,0\n", "4 cells, and its header 3"),
         ("", "empty"),
     ],
 )

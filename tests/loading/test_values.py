@@ -214,6 +214,32 @@ def test_tables_of_the_same_columns_are_parts_of_one(tmp_path):
     assert len(prepared(tmp_path).views["features"]) == 12
 
 
+def test_a_table_beside_numbered_images_is_not_joined_on_its_row_numbers(tmp_path):
+    for number in range(1, 7):
+        samples.save(samples.photo(RNG, number), tmp_path / f"{number}.png")
+    rows = [f"{row},{n},{'ab'[n % 2]}" for row, n in enumerate([2, 1, 4, 3, 6, 5], 1)]
+    table(tmp_path, ",picture,label", rows)
+    assert list(prepared(tmp_path).labels) == list("bababa")
+
+
+def test_a_shared_unit_is_read_and_replayed(tmp_path):
+    rows = [f"{60 + n * 7 % 31} kg,{'ab'[n % 2]}" for n in range(40)]
+    run = vf.train(table(tmp_path, "mass,label", rows), tmp_path / "run", QUICK)
+    assert run.inputs(table(tmp_path, "mass", ["72kg"], "new.csv"))["features_in"] == [[72]]
+    with pytest.raises(vf.InputError, match="150 lb"):
+        run.predict(table(tmp_path, "mass", ["150 lb"], "new.csv"))
+
+
+def test_frames_are_joined_on_a_column_of_ids():
+    (a, b), labels = samples.blobs()
+    ids = [f"p{n}" for n in range(90)]
+    a, b = (pd.DataFrame(x).add_prefix("x").assign(sample_id=ids) for x in (a, b))
+    fitted = vf.MultiViewClassifier(0, settings=QUICK).fit([a, b], labels)
+    found = fitted.run_.predict_frame([a[:2], b[2:0:-1].reset_index(drop=True)])
+    assert list(found.index) == ["p0", "p1", "p2"]
+    np.testing.assert_allclose(found.iloc[1, 2:], fitted.predict_proba([a, b])[1], atol=1e-6)
+
+
 def test_frames_are_joined_by_index():
     (a, b), labels = samples.blobs()
     ids = pd.Index([f"p{n}" for n in range(90)])

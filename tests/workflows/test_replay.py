@@ -149,6 +149,11 @@ def new_file(path, *rows):
     return write(path, "\n".join(["dose,level,code,sign,flag", *rows]))
 
 
+def test_a_file_saved_the_other_way_is_not_read_as_thousands(run, tmp_path):
+    with pytest.raises(vf.InputError, match="decimals or thousands"):
+        run.predict(write(tmp_path / "new.csv", "dose;level;code;sign;flag\n1,761;2;01;+;TRUE"))
+
+
 def test_an_unseen_code_is_named(run, tmp_path):
     with pytest.warns(vf.InputWarning, match="code has a value that training never saw.*ZZ"):
         run.predict(new_file(tmp_path / "new.csv", "1,2,ZZ,+,TRUE"))

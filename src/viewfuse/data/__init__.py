@@ -3,9 +3,10 @@
 from viewfuse.data.column_views import keep_views, with_column_views
 from viewfuse.data.copies import check_copies, is_distinctive
 from viewfuse.data.dataset import Dataset, Texts, texts
+from viewfuse.data.grouping import group_codes
 from viewfuse.data.label_copies import same_partition
 from viewfuse.data.labels import class_key, notes_on_odd_classes, spelled_as, with_tidy_labels
-from viewfuse.data.leaks import check_columns, group_codes
+from viewfuse.data.leaks import check_columns
 from viewfuse.data.schema import (
     EMPTY,
     IGNORED,
@@ -22,6 +23,7 @@ from viewfuse.data.view_data import (
     Intrinsics,
     Rows,
     ViewData,
+    as_floats,
     combined_digests,
     first_path,
     item_digest,

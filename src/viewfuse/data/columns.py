@@ -9,9 +9,9 @@ import pandas as pd
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from viewfuse.data.dataset import Dataset
+from viewfuse.data.dataset import Dataset, texts
 from viewfuse.data.schema import Column, Role, TableSchema
-from viewfuse.data.view_data import Rows, ViewData
+from viewfuse.data.view_data import Rows, ViewData, as_floats
 from viewfuse.errors import InputError, format_list
 
 SAMPLED_CELLS, MIN_SAMPLED_ROWS, MAX_SAMPLED_ROWS = 4_000_000, 60, 1000
@@ -54,6 +54,16 @@ def cells_at(dataset: Dataset, place: Place) -> pd.Series:
     return pd.Series((column.toarray() if sp.issparse(column) else column)[:, 0], dtype=float)
 
 
+def value_codes(cells: object) -> Rows:
+    """A number per value, in the values' order and whatever their letter case. A gap is -1."""
+    column = pd.Series(np.asarray(cells))
+    if column.dtype.kind in "biuf":
+        return pd.factorize(column, sort=True)[0]
+    codes, values = pd.factorize(column)
+    folded = pd.Series([text.casefold() or None for text in texts(values)], dtype=object)
+    return np.append(pd.factorize(folded, sort=True)[0], -1)[codes]
+
+
 def sampled_rows(rows: Rows, data: ViewData) -> Rows:
     """Enough of the rows for a quick look at all columns at once, in random order."""
     count = np.clip(SAMPLED_CELLS // data.values.shape[1], MIN_SAMPLED_ROWS, MAX_SAMPLED_ROWS)
@@ -66,9 +76,9 @@ def as_numbers(data: ViewData, rows: Rows) -> NDArray[np.float64]:
     if not isinstance(values, pd.DataFrame):
         return (values.toarray() if sp.issparse(values) else values).astype(float)
     numbers = np.empty(values.shape)
-    numbers[:, ~data.is_text] = values.iloc[:, ~data.is_text].to_numpy(float, na_value=np.nan)
+    numbers[:, ~data.is_text] = as_floats(values.iloc[:, ~data.is_text])
     for position in np.flatnonzero(data.is_text).tolist():
-        numbers[:, position] = pd.factorize(values.iloc[:, position])[0]
+        numbers[:, position] = value_codes(values.iloc[:, position])
     return numbers
 
 

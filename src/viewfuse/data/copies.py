@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from viewfuse.data.dataset import Dataset
-from viewfuse.data.groups import linked
+from viewfuse.data.repeats import linked
 from viewfuse.data.view_data import Rows, ViewData, combined_digests
 from viewfuse.errors import format_list
 

@@ -11,8 +11,10 @@ _SUFFIX = r"([ _.-]?(ids?|no|nr|num|number|name|code))?"
 _PEOPLE = "patient|subject|subj|participant|donor|animal|mouse|speaker|person|individual|user"
 _SAMPLE = re.compile(rf"|ids?|unnamed: 0|sample{_SUFFIX}|row([ _.-]?(id|names?))?")
 _ENTITY = re.compile(rf"({_PEOPLE}|groups?){_SUFFIX}|id|pt_?id|usubjid")
-_NUMBERING = re.compile(r"index|idx|no\.?|nr|number|key|accession|barcode|[eprsu]id|[gu]uid")
-_ENDS_IN_ID = re.compile(r".*[ _.-](id|ID|Id)|.*[a-z](Id|ID)")
+_NUMBERING = re.compile(
+    r"index|idx|no\.|nr|number|key|accession|barcode|mrn|record|serial|[eprsu]id|[gu]uid"
+)
+_ENDS_IN_ID = re.compile(r".*[ _.-](id|ID|Id)|.*[a-z](Id|ID)|No|no")
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*([eE][-+]?\d+)?")
 
 

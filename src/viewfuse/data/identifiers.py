@@ -15,7 +15,7 @@ from viewfuse.data.columns import (
     titles_of,
 )
 from viewfuse.data.dataset import Dataset
-from viewfuse.data.id_titles import hints_at_id, is_measurement
+from viewfuse.data.id_titles import hints_at_id, is_measurement, names_entities, names_samples
 from viewfuse.data.label_copies import FEW_ROWS
 
 MAX_INTEGER_COLUMNS = 100  # a view with more holds counts or pixels
@@ -25,18 +25,30 @@ _DATE = re.compile(r"\d{1,4}[-./]\w{1,9}[-./]\d{1,4}([ T]\d.*)?|\d{1,2}:\d\d.*")
 
 
 def suspects(dataset: Dataset, kept: Container[Place]) -> Iterator[tuple[Place, pd.Series]]:
-    """The columns that could be identifiers, with their cells: text, and whole numbers."""
+    """The columns that could be identifiers, with their cells: text, whole numbers, numbers that
+    only rise, and those titled as people are.
+    """
     for name, data in tabular_views(dataset).items():
         titles = titles_of(name, data)
         values = as_numbers(data, np.sort(sampled_rows(np.arange(len(data)), data)))
-        is_suspect = ~(np.nan_to_num(values, posinf=0, neginf=0) % 1).any(0)
+        values = np.nan_to_num(values, posinf=0, neginf=0)
+        is_suspect = ~(values % 1).any(0)
         if (is_suspect & ~data.is_text).sum() > MAX_INTEGER_COLUMNS:
-            is_distinct = (np.diff(np.sort(values, axis=0), axis=0) != 0).all(0)
+            is_distinct = (np.diff(np.sort(values, axis=0), axis=0) != 0).mean(0) > UNIQUE_SHARE
             is_suspect &= data.is_text | is_distinct | np.array(list(map(hints_at_id, titles)))
-        for position in np.flatnonzero(is_suspect):
-            place = Place(name, int(position), titles[position])
-            if place not in kept and not is_measurement(cells := cells_at(dataset, place)):
-                yield place, cells
+        is_suspect |= (np.diff(values, axis=0) > 0).all(0) & (len(values) > FEW_ROWS)
+        is_suspect |= np.array([names_entities(t) and not names_samples(t) for t in titles])
+        for position in np.flatnonzero(is_suspect).tolist():
+            if (place := Place(name, position, titles[position])) not in kept:
+                yield place, cells_at(dataset, place)
+
+
+def labels_run_in_blocks(dataset: Dataset) -> bool:
+    """Whether the rows are sorted by class, so that a row's place gives its label away."""
+    targets = dataset.targets(dataset.classes)
+    changes = np.count_nonzero(np.diff(targets[targets >= 0]))
+    by_chance = len(targets) - (np.bincount(targets + 1) ** 2).sum() / len(targets)
+    return bool(changes <= max(2 * len(dataset.classes), 0.05 * by_chance))
 
 
 def is_token(cells: pd.Series) -> bool:
@@ -45,22 +57,25 @@ def is_token(cells: pd.Series) -> bool:
     return 10 * sum(" " in cell or bool(_DATE.fullmatch(cell)) for cell in first) < len(first)
 
 
-def why_unique(title: str, cells: pd.Series) -> str | None:
+def why_unique(title: str, cells: pd.Series, labels_in_blocks: bool) -> str | None:
     """The sign that a column has a value of its own for each sample, if there is one."""
-    filled = cells.dropna()
+    filled, is_whole = cells.dropna(), not is_measurement(cells)
     count, distinct = len(filled), filled.nunique()
-    if count > 1 and distinct == count and hints_at_id(title):
+    if count > 1 and distinct == count and hints_at_id(title) and is_whole:
         return "its title and its distinct values mark an id"
-    if cells.dtype == object:
-        # A code that repeats now and then marks a group, which is judged apart.
-        is_free = distinct > UNIQUE_SHARE * count and (distinct == count or not is_token(cells))
-        return "nearly every row has its own text" if count > FEW_ROWS and is_free else None
-    if count <= FEW_ROWS or distinct < count:
+    if count <= FEW_ROWS or distinct <= UNIQUE_SHARE * count:
         return None
-    rising = (np.diff(filled) > 0).mean()
-    if max(rising, 1 - rising) >= 0.95:
-        return "its whole numbers run in order and never repeat, like ids"
+    if cells.dtype == object:  # a code that repeats now and then marks a group, judged apart
+        is_group = distinct < count and is_token(cells)
+        return None if is_group else "nearly every row has its own text"
+    if distinct < count and hints_at_id(title):
+        return None
+    steps = np.diff(filled.drop_duplicates())
+    is_sorted = max((steps > 0).mean(), (steps < 0).mean()) >= 0.95
+    if is_sorted and (labels_in_blocks or (is_whole and np.median(np.abs(steps)) == 1)):
+        return "its numbers run in the order of the rows, like ids"
     # Measurements packed so densely would repeat, as birthdays do in a crowd.
-    if count**2 / (2 * (np.ptp(filled) + 1)) > IMPROBABLE_REPEATS:
-        return "its whole numbers lie close together and never repeat, like ids"
+    expected_repeats = count**2 / (2 * (np.ptp(filled) + 1))
+    if is_whole and expected_repeats > IMPROBABLE_REPEATS * (1 + count - distinct):
+        return "its whole numbers lie close together but do not repeat, like ids"
     return None

@@ -12,6 +12,7 @@ from viewfuse.data.columns import (
     sampled_rows,
     tabular_views,
     titles_of,
+    value_codes,
 )
 from viewfuse.data.dataset import Dataset, texts
 from viewfuse.data.view_data import Rows, ViewData
@@ -48,7 +49,7 @@ def _determines(cause: pd.Series, effect: pd.Series) -> bool:
 
 def _is_copy(cells: pd.Series, labels: pd.Series) -> bool:
     """Either where it is filled in, or with a gap as one more value."""
-    is_filled, codes = cells.notna(), pd.Series(pd.factorize(cells)[0])
+    is_filled, codes = cells.notna(), pd.Series(value_codes(cells))
     if cells.dtype == object and is_filled.sum() > FEW_ROWS:
         spellings = pd.Series(texts(cells)).str.casefold() == labels.str.casefold()
         if spellings[is_filled].mean() >= SAME_SPELLING and _varies_alike(spellings, labels):

@@ -13,7 +13,7 @@ from viewfuse.data.dataset import Dataset, Texts, texts
 from viewfuse.errors import format_list
 from viewfuse.formats.numbers import parse_number
 
-NO_LABEL = {"na", "n/a", "nan", "null", "#n/a", "<na>", "?"}
+NO_LABEL = {"na", "n/a", "nan", "null", "#n/a", "<na>", "?", "."}
 MANY_SCORES = 12
 EXACT = "To take labels exactly as written, set data.exact_labels."
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Literal
 
 from viewfuse.errors import format_list
-from viewfuse.formats.csv import Dialect
+from viewfuse.formats.dialect import Dialect
 from viewfuse.formats.numbers import DecimalMark
 from viewfuse.settings import ColumnType, ReadSettings, Section
 
@@ -20,6 +20,8 @@ class Column(Section):
     """Why it has that role, unless it is a plain feature."""
     decimal: DecimalMark | None = None
     """Only where it differs from the rest of its file."""
+    unit: str = ""
+    """What follows each of its numbers, such as kg."""
 
 
 class TableSchema(Section):

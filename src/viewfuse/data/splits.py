@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from viewfuse.data.dataset import Dataset
-from viewfuse.data.leaks import group_codes, groups_across_splits
+from viewfuse.data.grouping import group_codes, groups_across_splits
 from viewfuse.data.view_data import Rows
 from viewfuse.errors import InputError, format_list
 from viewfuse.settings import DataSettings

@@ -36,6 +36,13 @@ def first_path(values: Any) -> Path:
     return next((item for item in items if isinstance(item, Path)), Path())
 
 
+def as_floats(table: pd.DataFrame, dtype: type = np.float64) -> NDArray[Any]:
+    """A gap is NaN. Only pandas' own types need searching for gaps, which is slow."""
+    if all(isinstance(each, np.dtype) and each.kind != "O" for each in set(table.dtypes)):
+        return table.to_numpy(dtype)
+    return table.to_numpy(dtype, na_value=np.nan)
+
+
 def item_digest(item: object) -> int:
     """64 bits from a file's bytes or an array's values, or from a list of those."""
     content: Any = b""
@@ -51,17 +58,22 @@ def item_digest(item: object) -> int:
     return int.from_bytes(hashlib.sha256(content).digest()[:8])
 
 
-def combined_digests(parts: Sequence[Digests] | Digests) -> Digests:
+def _odd_weights(count: int) -> Digests:
+    return pd.util.hash_array(np.arange(1, count + 1)) | np.uint64(1)
+
+
+def combined_digests(parts: Sequence[Digests]) -> Digests:
     """One digest per sample from several, in an order that matters."""
-    odd_weights = pd.util.hash_array(np.arange(1, len(parts) + 1)) | np.uint64(1)
-    return odd_weights @ np.asarray(parts)
+    return _odd_weights(len(parts)) @ np.asarray(parts)
 
 
 def row_digests(numbers: NDArray[Any]) -> Digests:
-    """Equal values give equal digests, whatever their type, zeros' signs or kinds of NaN."""
-    values = numbers.astype(np.float64) + 0.0
+    """Equal rows give equal digests, whatever their zeros' signs or kinds of NaN."""
+    dtype = np.float32 if numbers.dtype == np.float32 else np.float64
+    values = np.add(numbers, 0.0, dtype=dtype, order="C")
     values[np.isnan(values)] = np.nan
-    return combined_digests(pd.util.hash_array(values.ravel()).reshape(values.shape).T)
+    words = values.view(np.uint32)
+    return pd.util.hash_array(np.einsum("ij,j->i", words, _odd_weights(words.shape[1])))
 
 
 @dataclass(frozen=True)
@@ -128,7 +140,7 @@ class ViewData:
         parts = []
         for chunk in (cells[start : start + step] for start in range(0, len(self), step)):
             if isinstance(chunk, pd.DataFrame):
-                chunk = chunk.iloc[:, ~self.is_text].to_numpy(float, na_value=np.nan)
+                chunk = as_floats(chunk.iloc[:, ~self.is_text] if self.is_text.any() else chunk)
             parts.append(row_digests(chunk))
         text = [cells[:, n].astype(str).str.casefold() for n in np.flatnonzero(self.is_text)]
         text_digests = [pd.util.hash_array(column.to_numpy(object)) for column in text]

@@ -6,7 +6,10 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
+import pandas as pd
+
 from viewfuse.formats.numbers import MISSING_MARKS, is_number, parse_number
+from viewfuse.formats.titles import text_titles
 
 Record = list[str]
 CHECKED_COLUMNS = 200  # of a wide table, these are enough to tell a header
@@ -21,6 +24,21 @@ class Head(NamedTuple):
     width: int
 
 
+def _is_known_title(cell: str, is_title: Callable[[str], bool]) -> bool:
+    """A number may be one too, but is more likely data."""
+    return bool(cell) and is_title(cell) and not is_number(cell)
+
+
+def _is_heading(row: Record, below: Record, is_title: Callable[[str], bool]) -> bool:
+    """A comment, or headings over groups of columns, above the row that has the titles."""
+    if row[0].startswith("#") and len(row) != len(below):
+        return True
+    if all(row) and not row[0].startswith("#"):
+        return False
+    here, there = (any(_is_known_title(cell, is_title) for cell in x) for x in (row, below))
+    return there and not here
+
+
 def find_head(records: list[Record], is_title: Callable[[str], bool]) -> Head:
     """Pass over any title: it is narrower than the table, or padded with empty cells."""
     filled = [(number, row) for number, row in enumerate(records) if any(row)]
@@ -31,11 +49,14 @@ def find_head(records: list[Record], is_title: Callable[[str], bool]) -> Head:
     start = is_full.index(True) if any(is_full) else 0
     if width == 1:  # nothing to compare widths with, so only a known title ends a heading
         start = next((i for i, (_, row) in enumerate(filled[:5]) if is_title(row[0])), 0)
+    rows = [row for _, row in filled]
+    while start + 1 < len(rows) and _is_heading(rows[start], rows[start + 1], is_title):
+        start += 1
     number, first = filled[start]
     return Head(number, first, [row for _, row in filled[start + 1 :]], width)
 
 
-def is_footer(row: list[object]) -> bool:
+def _is_footer(row: list[object]) -> bool:
     """A spreadsheet's totals, or a remark with nothing beside it."""
     first, *others = row
     if not isinstance(first, str) or len(others) < 2:
@@ -44,6 +65,20 @@ def is_footer(row: list[object]) -> bool:
         return not re.fullmatch(r"[\w./-]+", first)
     has_text = any(isinstance(cell, str) and not is_number(cell) for cell in others)
     return not has_text and bool(re.fullmatch(r"(grand )?totals?:?|sum", first, re.IGNORECASE))
+
+
+def only_data(cells: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Without footers, repeats of the header and blank margins; and what was passed over."""
+    margins = [t for t in cells if re.fullmatch(r"(#\d+)?", str(t)) and not cells[t].count()]
+    cells, passed_over = cells.drop(columns=margins) if margins else cells, []
+    while len(cells) > 2 and _is_footer(cells.iloc[-1].tolist()):
+        passed_over.append(f"the row below the table, {cells.iloc[-1, 0]!s}")
+        cells = cells.iloc[:-1]
+    if cells.shape[1] > 1 and len(text_titles(cells)) == cells.shape[1]:
+        is_header = (cells.iloc[:, 1:] == cells.columns[1:]).all(axis=1)
+        passed_over += [f"{is_header.sum()} repeats of the header"] if is_header.any() else []
+        cells = cells[~is_header]
+    return cells, passed_over
 
 
 def _rises(row: Record) -> bool:
@@ -63,7 +98,7 @@ def _numbers_its_columns(first: Record, body: list[Record]) -> bool:
 def is_header(head: Head, is_title: Callable[[str], bool], usual: bool | None) -> bool:
     """`usual` holds where the rows cannot tell."""
     first, body = head.first, head.body
-    if any(cell and not is_number(cell) and is_title(cell) for cell in first):
+    if any(_is_known_title(cell, is_title) for cell in first):
         return True
     if _numbers_its_columns(first, body):
         return True

@@ -9,8 +9,8 @@ from unicodedata import normalize
 DecimalMark = Literal[".", ","]
 
 MISSING_MARKS = frozenset(
-    "NA N/A n/a na NaN nan NAN NULL null None none #N/A #NUM! #VALUE! #DIV/0! ? - -- . <NA> "
-    "\u2013 \u2014".split()
+    "NA N/A n/a na NaN nan NAN NULL null None none #N/A #NUM! #VALUE! #DIV/0! #REF! #NULL! "
+    "? - -- . <NA> \u2013 \u2014".split()
 ) | {""}
 """What stands for an empty cell among numbers. Among text, each is a category."""
 BLANK_MARKS = MISSING_MARKS - {"-", "None", "none"}

@@ -92,6 +92,14 @@ def align_views(dataset: Dataset, views: Sequence[View], seen: Collection[str] =
             f"{dataset.source}: has the views {format_list(list(dataset.views), 12)}, but the "
             f"model reads {expected}. Name them as in training."
         )
+    for view in tables:
+        if (data := found.get(view.name)) and data.titles and not _has_all(data, view):
+            present = match_titles(view.titles, data.titles)
+            absent = [title for title in view.titles if title not in present]
+            raise InputError(
+                f"{dataset.source}: lacks the training columns {format_list(absent)} of the view "
+                f"{view.name}. Add them, even if they are empty."
+            )
     aligned = {view.name: found.get(view.name) or view.missing(len(dataset)) for view in views}
     unread = [name for name in spare if name not in seen]
     notes = [f"Left out, as the model has no such view: {format_list(unread)}."] if unread else []

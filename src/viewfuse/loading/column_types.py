@@ -1,5 +1,6 @@
 """Decide from a column's whole text whether it holds numbers, and read them."""
 
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -12,19 +13,22 @@ from viewfuse.formats.numbers import (
     DecimalMark,
     is_ambiguous,
     is_limit,
+    is_number,
     parse_number,
     shown_decimal_mark,
 )
 from viewfuse.settings import ColumnType
 
 FIRST_LOOK = 200  # distinct cells, which are enough to see that a column is words
-MAX_CODES = 50
+MAX_CODES, MANY_NUMBERS = 50, 10
+_WITH_UNIT = re.compile(r"[-+<>]?[\d.,]+ ?([^\W\d_][\w/%²³]{0,7}|°[CF]?)")
 
 
 class TypedColumn(NamedTuple):
     cells: pd.Series
     decimal: DecimalMark | None = None
     has_limits: bool = False
+    unit: str = ""
 
 
 def _holds_numbers(
@@ -41,7 +45,17 @@ def _holds_numbers(
         return not (digits_are_codes and are_whole and not limits and len(numbers) <= MAX_CODES)
     if are_whole and counts.max() == 1:
         return False  # ids, of which some have letters
-    return bool(len(numbers) > 2 * len(strays) + 2 and 2 * counts[strays].sum() < counts.sum())
+    are_most = 2 * counts[strays].sum() < counts.sum() or len(numbers) > MANY_NUMBERS
+    return bool(len(numbers) > 2 * len(strays) + 2 and are_most)
+
+
+def _shared_unit(words: list[str]) -> str:
+    """Such as kg, if it follows each of many numbers."""
+    units = {
+        match[1] if (match := _WITH_UNIT.fullmatch(word)) else "" for word in words[:FIRST_LOOK]
+    }
+    is_shared = len(units) == 1 and len(words) > MANY_NUMBERS and not is_number(words[0])
+    return units.pop() if is_shared else ""
 
 
 def typed_column(
@@ -50,15 +64,22 @@ def typed_column(
     usual_decimal: DecimalMark | None,
     blame: Callable[[str], InputError],
     digits_are_codes: bool = False,
+    unit: str | None = None,
 ) -> TypedColumn:
     """`usual_decimal` holds where the column cannot tell. `blame` makes an error that names it.
 
-    `digits_are_codes` is for a data frame, whose owner chose to hold them as text.
+    `digits_are_codes` is for a data frame, whose owner chose to hold them as text. `unit` is the
+    one that the numbers had in training.
     """
     if known_type == "text":
         return TypedColumn(cells)
-    codes, distinct = pd.factorize(cells)
+    try:
+        codes, distinct = pd.factorize(cells)
+    except TypeError:
+        raise blame("holds lists or the like. Give it one number or text in each row.") from None
     words = [str(cell).strip() for cell in distinct]
+    unit = _shared_unit([w for w in words if w not in MISSING_MARKS]) if unit is None else unit
+    words = [word.removesuffix(unit).rstrip() for word in words]
     filled = [word for word in dict.fromkeys(words) if word not in MISSING_MARKS]
     if not filled and (known_type or len(words) + (codes < 0).any() <= 1):
         return TypedColumn(pd.Series(np.nan, cells.index))
@@ -74,7 +95,8 @@ def typed_column(
         number = cells.index[row] if cells.index.dtype.kind == "i" else row
         raise blame(
             f"holds numbers, but its data row {number + 1} holds {stray!r}. Make that a number, "
-            "or empty the cell; or train with the column as text, by the setting data.types."
+            "or empty the cell, or delete the row if it is no sample. To train with the column as "
+            "text, set data.types."
         )
     if not decimal and (doubtful := [w for w in filled if "," in w and is_ambiguous(w)]):
         raise blame(
@@ -82,4 +104,4 @@ def typed_column(
             'or ".".'
         )
     numbers = np.array([*map(values.get, words), None], dtype=float)[codes]
-    return TypedColumn(pd.Series(numbers, cells.index), decimal, any(map(is_limit, filled)))
+    return TypedColumn(pd.Series(numbers, cells.index), decimal, any(map(is_limit, filled)), unit)

@@ -1,6 +1,7 @@
 """Line up the rows of several tables: by a key that they share, or else by position."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from functools import reduce
 from pathlib import Path
@@ -28,7 +29,7 @@ def _name(table: RawTable) -> str:
     return Path(table.source).name
 
 
-def _key_values(cells: pd.Series) -> pd.Index:
+def key_values(cells: pd.Series) -> pd.Index:
     """Spreadsheets change letter case and drop leading zeros, so neither counts, if that leaves
     the ids distinct.
     """
@@ -42,7 +43,7 @@ def possible_keys(table: RawTable, request: ReadRequest) -> dict[str, pd.Index]:
     cells, settings = table.cells.dropna(how="all"), request.settings
     if settings.id:
         titles = list(match_titles([settings.id], cells).values())
-        return {title: _key_values(cells[title]) for title in titles}
+        return {title: key_values(cells[title]) for title in titles}
     ends = [*cells.columns[:SEARCHED_COLUMNS], *cells.columns[-SEARCHED_COLUMNS:]]
     features = match_titles(request.schema.table_for("").titles("feature"), cells).values()
     excluded, found = {*request.ignored(cells), *features}, {}
@@ -51,11 +52,11 @@ def possible_keys(table: RawTable, request: ReadRequest) -> dict[str, pd.Index]:
             continue
         is_distinct = cells[title].nunique() >= 0.9 * len(cells)
         if is_distinct or names_samples(title):
-            found[title] = _key_values(cells[title])
+            found[title] = key_values(cells[title])
     return found
 
 
-def _counts_rows(values: pd.Index) -> bool:
+def counts_rows(values: Collection[str]) -> bool:
     return any(list(values) == list(map(str, range(n, n + len(values)))) for n in (0, 1))
 
 
@@ -67,6 +68,14 @@ def find_keys(tables: Tables, request: ReadRequest) -> Keys:
     """For each table that has it, the column whose values the tables share. A title such as id
     counts too, so that ids that fail to match are an error and not a join by position.
     """
+    saved = {
+        name: title
+        for name, table in tables.items()
+        if name in request.schema.tables
+        for title in match_titles(request.schema.tables[name].titles("id"), table.cells).values()
+    }
+    if len(saved) == len(tables):  # as in training
+        return saved
     options = {name: possible_keys(table, request) for name, table in tables.items()}
     choices: list[tuple[tuple[object, ...], Keys]] = []
     for anchor, title in ((name, title) for name in options for title in options[name]):
@@ -83,7 +92,7 @@ def find_keys(tables: Tables, request: ReadRequest) -> Keys:
                     keys[name] = other
                     break
         if len(keys) > 1:
-            are_row_numbers = all(_counts_rows(options[name][keys[name]]) for name in keys)
+            are_row_numbers = all(counts_rows(options[name][keys[name]]) for name in keys)
             are_distinct = all(options[name][keys[name]].is_unique for name in keys)
             rank = len(keys), not are_row_numbers, are_distinct, hints_at_id(title), bool(title)
             choices.append((rank, keys))
@@ -100,7 +109,7 @@ def join_by_key(tables: Tables, keys: Keys, keep_order: bool) -> tuple[Tables, p
     indexed, spellings = {}, dict[str, str]()
     for name, table in tables.items():
         cells = without_blank_rows(table).cells
-        ids, written = _key_values(cells[keys[name]]), texts(cells[keys[name]])
+        ids, written = key_values(cells[keys[name]]), texts(cells[keys[name]])
         if bad := list(written[ids.duplicated() | (ids == "")]):
             problem = (
                 f"{keys[name] or 'id'} {bad[0]} appears twice" if bad[0] else "a row has no id"
@@ -133,7 +142,7 @@ def join_by_key(tables: Tables, keys: Keys, keep_order: bool) -> tuple[Tables, p
 
 
 def have_one_order(tables: Tables, keys: Keys) -> bool:
-    return len({tuple(_key_values(tables[n].cells[keys[n]].dropna())) for n in keys}) <= 1
+    return len({tuple(key_values(tables[n].cells[keys[n]].dropna())) for n in keys}) <= 1
 
 
 def join_by_position(tables: Tables) -> Tables:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,11 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from viewfuse.data import Dataset, Role, texts
-from viewfuse.errors import InputError, format_list
+from viewfuse.data import Dataset, Role
+from viewfuse.errors import InputError
 from viewfuse.formats.csv import RawTable
 from viewfuse.formats.titles import distinct_titles, match_titles, text_titles
+from viewfuse.loading.frames import lined_up
 from viewfuse.loading.request import ReadRequest
 from viewfuse.loading.roles import Roles, annotate
 from viewfuse.loading.tables import read_features
@@ -24,46 +26,23 @@ def from_memory(views: Mapping[str, Any], request: ReadRequest) -> Dataset:
     """None is a missing view. Samples are in the order of the first data frame, if there is one."""
     given = {str(name): values for name, values in views.items() if values is not None}
     ignored, notes = request.ignored(given), list[str]()
-    frames = {n: x for n, x in given.items() if isinstance(x, pd.DataFrame) and n not in ignored}
-    index = shared_index(frames, notes)
+    apart = {n: x for n, x in given.items() if isinstance(x, pd.DataFrame) and n not in ignored}
+    frames, ids = lined_up(apart, request, notes)
     found, tables, annotations = {}, {}, []
     for name, values in given.items():
         if name in frames:
-            cells = _as_cells(values if index is None else values.reindex(index))
-            roles = _named_roles(cells, request)
-            table = RawTable(f"view {name}", cells)
+            cells = _as_cells(frames[name])
+            roles, table = _named_roles(cells, request), RawTable(f"view {name}", cells)
             values, tables[name], table_notes = read_features(table, roles, request, name)
             notes += table_notes
             annotations += [(cells, roles)] if roles else []
         if name not in ignored and getattr(values, "shape", ())[1:] != (0,):
             found[name] = request.view_data(name, _as_values(name, values, request), notes)
     request.refuse_unmatched_ignores(SOURCE)
-    first = next((frame.index for frame in frames.values()), None) if index is None else index
-    has_ids = first is not None and not first.equals(pd.RangeIndex(len(first))) and first.is_unique
-    ids = texts(first.map(str)) if has_ids and first is not None else None
-    dataset = Dataset(SOURCE, found, ids=ids, notes=notes, tables=tables)
+    dataset = Dataset(SOURCE, found, notes=notes, tables=tables)
     for cells, roles in annotations:
         dataset = annotate(dataset, cells, roles)
-    return dataset
-
-
-def shared_index(frames: Mapping[str, pd.DataFrame], notes: list[str]) -> pd.Index | None:
-    """The index to line the frames up on, if theirs hold the same ids but in other orders."""
-    indexes = [frame.index for frame in frames.values()]
-    if all(index.equals(indexes[0]) for index in indexes) or not all(i.is_unique for i in indexes):
-        return None
-    everyone = indexes[0].append(indexes[1:]).unique()
-    is_reordered = all(len(index) == len(everyone) for index in indexes)
-    # Numbers that only partly agree are more likely left over from filtering or reset_index.
-    are_names = all(index.dtype.kind not in "iu" or index.name for index in indexes)
-    do_overlap = all(2 * index.isin(indexes[0]).sum() > len(index) for index in indexes)
-    if not (is_reordered or (are_names and do_overlap)):
-        return None
-    notes.append(
-        f"The views {format_list(list(frames))} list their samples differently, so they are joined "
-        "by index, in the order of the first. To pair rows by position, reset their indexes."
-    )
-    return everyone
+    return dataset if ids is None else replace(dataset, ids=ids)
 
 
 def _as_cells(frame: pd.DataFrame) -> pd.DataFrame:
@@ -92,7 +71,9 @@ def _as_values(name: str, values: Any, request: ReadRequest) -> Any:
     if isinstance(values, list | tuple) and (has_items or any(map(_is_path, values))):
         return [_item(item) for item in values]
     try:
-        values = np.asarray(values)
+        values = np.asarray(
+            np.ma.filled(values.astype(float), np.nan) if np.ma.isMA(values) else values
+        )
         values = values if values.dtype.kind in "biuf" else values.astype(float)
     except (TypeError, ValueError) as error:
         raise InputError(f"view {name} must hold numbers, or be a data frame: {error}") from None

@@ -88,7 +88,12 @@ def _known_columns(table: RawTable, request: ReadRequest, name: str) -> dict[str
     """By this table's titles. It is empty unless the table has some of the model's features."""
     known = request.schema.table_for(name).columns
     found = {here: known[title] for title, here in match_titles(known, table.cells).items()}
-    return found if any(column.role == "feature" for column in found.values()) else {}
+    features = {title for title, column in found.items() if column.role == "feature"}
+    if twice := features & {
+        title[:-2] for title in {*table.titles} - {*found} if title[-2:] == "#2"
+    }:
+        raise InputError(f"{table.source}: has two columns {min(twice)}. Remove one.")
+    return found if features else {}
 
 
 def _with_empty_rows(values: pd.DataFrame) -> pd.DataFrame:
@@ -115,8 +120,9 @@ def read_features(
     cells, titles, notes = table.cells, table.titles, list(table.notes)
     known, asked = _known_columns(table, request, name), _asked_types(titles, request)
     ignored, text = request.ignored(titles), set(text_titles(cells))
-    is_empty = np.atleast_1d(cells.isna().to_numpy().all(0)) if request.for_training else []
-    empty = set(compress(titles, is_empty))
+    empty = set[str]()
+    if request.for_training:
+        empty.update(compress(titles, np.atleast_1d(cells.isna().to_numpy().all(0))))
     usual_decimal = table.dialect.decimal if table.dialect else None
     columns, changed, limited = {}, {}, []
     for title in titles:
@@ -133,11 +139,14 @@ def read_features(
         elif title in text:
             known_type = saved.type if saved else asked.get(title)
             decimal = saved.decimal if saved and saved.decimal else usual_decimal
+            unit = saved.unit if saved else None
             blame, is_frame = partial(_blame, table, title), table.dialect is None
-            typed = typed_column(cells[title], known_type, decimal, blame, is_frame)
+            typed = typed_column(cells[title], known_type, decimal, blame, is_frame, unit)
             changed[title], column = typed.cells, _FEATURES[_TYPES[typed.cells.dtype.kind != "f"]]
             if typed.decimal not in (None, usual_decimal):
                 column = column.updated({"decimal": typed.decimal})
+            if typed.unit:
+                column = column.updated({"unit": typed.unit})
             columns[title] = _EMPTY if request.for_training and not typed.cells.count() else column
             limited += [title] if typed.has_limits else []
         elif asked.get(title) == "text":
@@ -152,4 +161,6 @@ def read_features(
     if changed := {title: changed[title] for title in features if title in changed}:
         replaced = pd.DataFrame(changed, index=cells.index)
         values = pd.concat([values.drop(columns=list(changed)), replaced], axis=1)[features]
-    return Features(_with_empty_rows(values), TableSchema(dialect=table.dialect, columns=columns), notes)
+    return Features(
+        _with_empty_rows(values), TableSchema(dialect=table.dialect, columns=columns), notes
+    )

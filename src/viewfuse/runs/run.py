@@ -138,8 +138,8 @@ class Run:
         loaders, runtime = self.classifier.loaders(dataset), self.runtime_for(len(rows))
         logits = predict(self.classifier, loaders, rows, runtime, progress=progress).logits
         metrics = score(logits, torch.from_numpy(dataset.targets(classes)[rows]), classes)
-        views, known = self.classifier.views, self.trained_on
-        if known is not None and (count := count_trained_on(known, views, dataset, rows)):
+        known = self.trained_on
+        if known is not None and (count := count_trained_on(known, loaders, rows)):
             metrics["trained_on"] = count
             metrics["warning"] = (
                 f"{count} of these {len(rows)} samples were trained on, which flatters the "

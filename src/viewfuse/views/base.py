@@ -93,7 +93,7 @@ class View(Section):
 
         return check
 
-    def sample_digests(self, data: ViewData) -> Digests:
+    def sample_digests(self, data: ViewData, raw: Batches) -> Digests:
         """Of what the model reads of each sample, so that it can recognise one later."""
         return data.digests
 

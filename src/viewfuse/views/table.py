@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from viewfuse.data import Digests, Rows, ViewData, row_digests
+from viewfuse.data import Digests, Rows, ViewData, as_floats, row_digests
 from viewfuse.data.columns import as_numbers, sampled_rows, titles_of
 from viewfuse.errors import InputError, format_list
 from viewfuse.formats.numbers import BLANK_MARKS
@@ -106,10 +106,6 @@ class Table(View):
         if wanted == list(table):
             return table
         found = match_titles(wanted, table)
-        if absent := [title for title in wanted if title not in found]:
-            raise InputError(
-                f"view {self.name} lacks the training columns {format_list(absent)}; add them"
-            )
         return table[[found[title] for title in wanted]]
 
     def _encode(self, table: pd.DataFrame) -> tuple[Any, NDArray[np.float64]]:
@@ -129,7 +125,7 @@ class Table(View):
 
     def _numbers(self, table: pd.DataFrame, dtype: type) -> Any:
         try:
-            return table.to_numpy(dtype, na_value=np.nan)
+            return as_floats(table, dtype)
         except ValueError as error:
             raise InputError(f"view {self.name} was trained on numbers, but {error}") from None
 
@@ -180,10 +176,10 @@ class Table(View):
         middles[list(self.offsets)] = list(self.offsets.values())
         return (raw - torch.from_numpy(middles).to(raw.device)).float()
 
-    def sample_digests(self, data: ViewData) -> Digests:
-        batches, rows = self.open(data, 0), np.arange(len(data))
+    def sample_digests(self, data: ViewData, raw: Batches) -> Digests:
+        rows = np.arange(len(data))
         chunks = np.array_split(rows, -(-len(rows) * self.width // CHUNK_CELLS))
-        return np.concatenate([row_digests(batches(chunk).float().numpy()) for chunk in chunks])
+        return np.concatenate([row_digests(raw(chunk).float().numpy()) for chunk in chunks])
 
     def notes_on_fit(self, preprocessor: Preprocessor) -> list[str]:
         assert isinstance(preprocessor.scale, RobustStandardize)

@@ -50,5 +50,5 @@ def make_run(context: FitContext, fitted: Fitted, schema: Schema) -> Run:
     metrics["notes"] = [*context.dataset.notes, *notes]
     runtime, encoders = context.runtime, sorted(context.encoders)
     run = Run(fitted.classifier, fitted.learner, schema, runtime, encoders, record, metrics)
-    run.trained_on = np.unique(fingerprints(fitted.classifier.views, context.dataset)[context.rows])
+    run.trained_on = np.unique(fingerprints(fitted.loaders)[context.rows])
     return run

@@ -11,27 +11,19 @@ from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 
 from viewfuse.data.columns import Place, as_numbers, tabular_views
-from viewfuse.data.dataset import Dataset, texts
-from viewfuse.data.id_titles import hints_at_id, names_entities
+from viewfuse.data.dataset import Dataset
+from viewfuse.data.id_titles import hints_at_id, is_measurement, names_entities, names_samples
 from viewfuse.data.identifiers import IMPROBABLE_REPEATS, is_token
 from viewfuse.data.label_copies import FEW_ROWS
 from viewfuse.data.view_data import Rows, ViewData
+from viewfuse.formats.titles import column_key
 
 ENOUGH_GROUPS = 5  # for a fifth of them to be held out
-MANY_VALUES = 10  # with fewer, a column that decides the label is more likely a category
+# With fewer values, a column that decides the label is more likely a category or a dose.
+MANY_CODES, MANY_WORDS_OR_NUMBERS = 10, 20
 TINY_GROUP, SMALL_GROUP = 5, 25  # rows
 SAMPLED_PAIRS, COMPARED_COLUMNS = 2000, 50
 PURE, TIED, ALIKE = 0.95, 0.5, 0.5
-
-
-def value_codes(cells: object) -> Rows:
-    """A number per value, in the values' order and whatever their letter case. A gap is -1."""
-    column = pd.Series(np.asarray(cells))
-    if column.dtype.kind in "biuf":
-        return pd.factorize(column, sort=True)[0]
-    codes, values = pd.factorize(column)
-    folded = pd.Series([text.casefold() or None for text in texts(values)], dtype=object)
-    return np.append(pd.factorize(folded, sort=True)[0], -1)[codes]
 
 
 def linked(count: int, codings: Sequence[Rows]) -> Rows:
@@ -118,6 +110,8 @@ def could_be_groups(title: str, cells: pd.Series, codes: Rows) -> bool:
     sizes = np.bincount(codes[codes >= 0], minlength=1)
     if len(sizes) < 2 or sizes.max() < 2:
         return False
+    if is_measurement(cells) and (names_samples(title) or not names_entities(title)):
+        return False
     if hints_at_id(title):
         return True
     if len(sizes) < ENOUGH_GROUPS or sizes.max() > 0.3 * len(codes) or sizes.sum() <= FEW_ROWS:
@@ -136,17 +130,19 @@ def why_groups(title: str, cells: pd.Series, found: Repeats) -> str | None:
     is_small = found.typical_size <= SMALL_GROUP
     has_digits = not is_text or cells.dropna().astype(str).str.contains(r"\d").mean() > 0.9
     is_code = is_text and has_digits and is_token(cells)
-    if names_entities(title) and (is_pure or (enough and (has_digits or is_small))):
-        return "its title names whom or what samples come from, and its values repeat"
-    if hints_at_id(title):
-        is_tiny = found.typical_size <= TINY_GROUP
-        if (is_tiny and names_entities(title)) or (enough and (is_tied or found.are_alike)):
-            return "its title marks an id, and its values repeat"
-    if is_text and is_token(cells) and found.values > max(cells.count() / 2, FEW_ROWS):
+    has_many = found.values >= (MANY_CODES if is_code else MANY_WORDS_OR_NUMBERS)
+    if names_entities(title):
+        # A group may be an age band, an animal a species, and a subject history.
+        is_plain = enough and has_digits and column_key(title) not in ("group", "groups")
+        if is_pure or is_plain or has_many or found.typical_size <= TINY_GROUP:
+            return "its title names whom or what samples come from, and its values repeat"
+    elif hints_at_id(title) and enough and (is_tied or found.are_alike):
+        return "its title marks an id, and its values repeat"
+    if is_code and found.values > max(cells.count() / 2, FEW_ROWS):
         return "it holds codes, of which few repeat"
-    has_many = found.values >= MANY_VALUES
     if is_pure and found.is_significant and has_many and (is_code or is_small):
         return "rows that share one of its many values share their label"
-    if found.are_alike and (is_pure or (has_many and is_small and (is_tied or is_code))):
-        return "rows that share a value are nearly alike"
-    return None
+    is_suspect = (is_pure and is_code) or (
+        has_many and (is_pure or (is_small and (is_tied or is_code)))
+    )
+    return "rows that share a value are nearly alike" if found.are_alike and is_suspect else None
