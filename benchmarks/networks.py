@@ -14,6 +14,8 @@ from benchmarks.tools import data, row, viewfuse
 
 CIFAR, FASHION, SIGNS = "cifar-10-batches-bin", "fashion-mnist", "asl/manifest.csv"
 
+SMALL_RING = ("mesh.views=4", "model.backbones.mesh=resnet50")
+
 
 class Trial(NamedTuple):
     network: str
@@ -40,7 +42,7 @@ TRIALS = [
     Trial("convnet-middle", "corrreg-table7", "fused middle", SIGNS, 24, 50),
     Trial("convnet-low", "corrreg-table7", "fused low", SIGNS, 24, 50),
     Trial("concat-resnet50", "corrreg-table10", "fused", SIGNS, 32, 60),
-    Trial("mvfusionnet", "corrreg-table12", "MvFusionNet", "ModelNet10", 32, 60, ("mesh.views=4",)),
+    Trial("mvfusionnet", "corrreg-table12", "MvFusionNet", "ModelNet10", 32, 60, SMALL_RING),
 ]
 
 

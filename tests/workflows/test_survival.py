@@ -46,7 +46,7 @@ def test_any_interruption_resumes_to_the_same_weights(tmp_path, monkeypatch, mak
     (tmp_path / "data").mkdir()
     data, settings, out = make(tmp_path / "data"), OFTEN | settings, tmp_path / "broken"
     vf.train(data, tmp_path / "whole", settings)
-    for number in (1, 2, *[5] * 50):
+    for number in (1, 2, *[6] * 50):
         with monkeypatch.context() as patch:
             fail_at(patch, number, KeyboardInterrupt)
             try:
@@ -72,7 +72,7 @@ def test_an_overwrite_stopped_between_its_renames_resumes(tmp_path, monkeypatch,
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Path, "replace", rename)
         vf.train(data, out, settings, overwrite=True)
-    with pytest.raises(vf.InputError, match="--resume"):  # never a mix of the two runs
+    with pytest.raises(vf.InputError, match="resume=True"):  # never a mix of the two runs
         vf.load(out)
     vf.train(data, out, settings, resume=True)
     vf.train(data, tmp_path / "whole", settings)
@@ -96,6 +96,8 @@ def test_twenty_kills_at_random_moments(tmp_path):
         with suppress(FileNotFoundError):
             return (tmp_path / "broken/progress").stat().st_mtime_ns
 
+    # A shell's background job ignores SIGINT, and its children would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     for kill in range(20):
         process = subprocess.Popen(
             [*command, "--out", tmp_path / "broken"], stderr=subprocess.PIPE, text=True
