@@ -78,6 +78,12 @@ class ReadSettings(Section):
     samples_in: Literal["rows", "columns"] | None = None
     trial: Count = 1
 
+    @property
+    def vouched_titles(self) -> list[str]:
+        """The columns that are features whatever they look like: kept, or named in a view."""
+        named = [title for titles in self.views.values() for title in titles if "*" not in title]
+        return [*self.keep, *named]
+
 
 class DataSettings(ReadSettings):
     skip_unreadable: bool = False

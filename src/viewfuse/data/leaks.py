@@ -25,8 +25,7 @@ def _kept(dataset: Dataset, settings: ReadSettings) -> set[Place]:
         return set()
     everything = list(places(dataset))
     titles = [place.title for place in everything]
-    named = [title for listed in settings.views.values() for title in listed if "*" not in title]
-    kept = set(matching([*titles, *dataset.views], [*settings.keep, *named]))
+    kept = set(matching([*titles, *dataset.views], settings.vouched_titles))
     return {place for place in everything if place.title in kept or place.view in kept}
 
 

@@ -118,8 +118,7 @@ def find_roles(
         elif wanted and request.for_training:
             raise InputError(f"{source}: has no column {wanted} (data.{role})")
     taken = {*roles, *match_titles(known.titles("feature"), table).values()}
-    listed = [title for titles in settings.views.values() for title in titles if "*" not in title]
-    taken.update(matching(list(table), [*settings.keep, *listed]))
+    taken.update(matching(list(table), settings.vouched_titles))
     free = [title for title in text_titles(table) if title not in taken]
     splits = [] if settings.split else [t for t in free if _holds_splits(t, table[t])]
     if not request.for_training:  # there a split is optional, and an odd one is no error
