@@ -12,8 +12,9 @@ from viewfuse import InputError
 from viewfuse.loading import ReadRequest
 from viewfuse.loading.rgbd_sets import SUN_CLASSES, sun_splits, washington_trials
 from viewfuse.loading.sources import read
-from viewfuse.settings import DataSettings
+from viewfuse.settings import DataSettings, Settings
 from viewfuse.views.depth import read_depth
+from viewfuse.workflows.prepare import checked
 
 
 @pytest.mark.parametrize("hundred", [False, True])
@@ -108,6 +109,8 @@ def test_real_sunrgbd(real_data):
 )
 def test_real_layouts(real_data, path, count, classes, views):
     dataset = read(real_data / path)
+    if dataset.labels is not None:  # a column of groups is a feature until the leak check
+        dataset = checked(dataset, Settings())
     assert (len(dataset), len(dataset.classes)) == (count or len(dataset), classes)
     assert [column.kind for column in dataset.views.values()] == views
 
@@ -116,11 +119,9 @@ def test_real_tables(real_data):
     root = real_data / "formats/tables"
     widths = [column.values.shape[1] for column in read(root / "mfeat").views.values()]
     assert widths == [216, 76, 64, 6, 240, 47]
-    with pytest.raises(InputError, match=r"--label.*diet, genotype"):
+    with pytest.raises(InputError, match=r"data.label.*diet, genotype"):
         read(root / "nutrimouse")
-    assert list(read(root / "nutrimouse", ReadRequest(DataSettings(label="diet"))).views) == [
-        "gene",
-        "lipid",
-    ]
+    by_diet = read(root / "nutrimouse", ReadRequest(DataSettings(label="diet")))
+    assert list(by_diet.views) == ["gene", "genotype", "lipid"]
     with pytest.raises(InputError, match=r"BBC4view\.mat"):
         read(root / "BBC4view.mat")
