@@ -1,5 +1,6 @@
 """Every setting, as a TOML file gives it. `None` means that viewfuse chooses."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -14,6 +15,7 @@ Positive = Annotated[float, Field(gt=0)]
 Weight = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 ColumnType = Literal["number", "text"]
+ExpertKind = Literal["kernel", "linear", "trees", "network"]
 Side = Annotated[int, Field(ge=8, le=2048)]
 
 
@@ -117,6 +119,7 @@ class MeshSettings(Section):
 
 class ModelSettings(Section):
     name: str = "auto"
+    learner: Literal["stack", "fusion"] | None = None
     backbones: dict[str, str] = {}
     pretrained: bool = True
     weights: str | None = None
@@ -138,12 +141,21 @@ class TrainSettings(Section):
     milestones: list[Share] | None = None
     weight_decay: Weight = 0.05
     label_smoothing: Share = 0.05
-    class_balance: Annotated[float, Field(ge=0, le=1)] = 0.5
+    class_balance: Annotated[float, Field(ge=0, le=1)] = 0.0
     view_dropout: Share = 0.15
     damage: Share = 0.2
     refit: bool | None = None
     precision: Literal["float32", "bfloat16"] | None = None
     checkpoint_seconds: Weight = 10.0
+
+
+class StackSettings(Section):
+    experts: Annotated[list[ExpertKind], Field(min_length=1)] | None = None
+    kernel_rows: Annotated[int, Field(ge=100)] = 60_000
+
+    @property
+    def kinds(self) -> list[ExpertKind]:
+        return self.experts or []
 
 
 class RegularizerSettings(Section):
@@ -166,4 +178,22 @@ class Settings(Section):
     mesh: MeshSettings = MeshSettings()
     model: ModelSettings = ModelSettings()
     train: TrainSettings = TrainSettings()
+    stack: StackSettings = StackSettings()
     regularizers: dict[str, RegularizerSettings] | None = None
+
+    def updated(self, changes: Overrides) -> Self:
+        """Giving any setting of the network, even at its default, asks for that learner."""
+        settings, given = super().updated(changes), flatten(changes, ".")
+        if settings.model.learner or "model.learner" in given or not _sets_network(given):
+            return settings
+        return settings.updated({"model.learner": "fusion"})
+
+
+_NETWORK_SETTINGS = re.compile(
+    r"model\.(width|dropout|block_dropout|pooling|view_heads)|regularizers(\..*)?"
+    r"|train\.(?!class_balance|precision|checkpoint_seconds).*"
+)
+
+
+def _sets_network(given: Overrides) -> bool:
+    return any(_NETWORK_SETTINGS.fullmatch(key) for key in given if given[key] is not None)

@@ -16,7 +16,14 @@ from viewfuse.data.schema import (
     TableSchema,
     notes_on_unused_columns,
 )
-from viewfuse.data.splits import Split, labelled_rows, make_folds, make_split, subsample
+from viewfuse.data.splits import (
+    Split,
+    fold_numbers,
+    labelled_rows,
+    make_folds,
+    make_split,
+    subsample,
+)
 from viewfuse.data.view_data import (
     DepthFile,
     Digests,

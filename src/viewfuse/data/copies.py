@@ -1,7 +1,9 @@
 """Find samples that are copies of one another, in all views or in one."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,8 +19,16 @@ CHANCE_COPIES = 0.1  # a row that chance would repeat this often is common, and 
 PLACEHOLDER_SHARE = 0.05  # one view's value in more samples than this stands for "none"
 MAX_LINKED_SHARE = 0.2
 DETAILED_VIEW = 10  # columns; in fewer, different samples may well agree
+COPIED_COLUMNS = 16
 Booleans = NDArray[np.bool_]
 SIDES = ["train", "validation", "test"]
+
+
+def _columns(data: ViewData) -> Iterator[NDArray[Any]]:
+    """A few are copied at a time, since stepping down an array's column is slow."""
+    cells = getattr(data.values, "iloc", data.values)
+    for start in range(0, data.values.shape[1], COPIED_COLUMNS):
+        yield from np.ascontiguousarray(np.asarray(cells[:, start : start + COPIED_COLUMNS]).T)
 
 
 def _log_probability(data: ViewData, rows: Rows, enough: float) -> NDArray[np.float64]:
@@ -28,18 +38,18 @@ def _log_probability(data: ViewData, rows: Rows, enough: float) -> NDArray[np.fl
     if sp.issparse(data.values):
         is_set = (data.values != 0).astype(float)
         return is_set[rows] @ np.log(np.maximum(is_set.sum(0), 1) / len(data))
-    total, columns = np.zeros(len(rows)), getattr(data.values, "iloc", data.values)
-    for position in range(data.values.shape[1]):
-        if (total[data.present[rows]] < enough).all():
+    total, is_present = np.zeros(len(rows)), data.present[rows]
+    for column in _columns(data):
+        if (total[is_present] < enough).all():
             break
-        codes = pd.factorize(columns[:, position], use_na_sentinel=False)[0]
+        codes = pd.factorize(column, use_na_sentinel=False)[0]
         total += np.log(np.bincount(codes)[codes[rows]] / len(data))
     return np.where(data.present[rows], total, 0.0)
 
 
-def is_distinctive(views: list[ViewData], rows: Rows, repeats: float = CHANCE_COPIES) -> Booleans:
-    """Whether chance would give each row fewer `repeats`. Rows of a few yes-or-no columns recur."""
-    enough = math.log(repeats / len(views[0]))
+def is_distinctive(views: list[ViewData], rows: Rows) -> Booleans:
+    """Whether chance is unlikely to repeat each row. Rows of a few yes-or-no columns recur."""
+    enough = math.log(CHANCE_COPIES / len(views[0]))
     return np.sum([_log_probability(data, rows, enough) for data in views], axis=0) < enough
 
 
@@ -48,9 +58,11 @@ def copy_codes(views: list[ViewData]) -> Rows:
     codes = pd.factorize(combined_digests([data.contents for data in views]))[0]
     repeated = np.flatnonzero(np.bincount(codes)[codes] > 1)
     is_copy = np.zeros(len(codes), dtype=bool)
-    is_copy[repeated] = is_distinctive(views, repeated)
+    usual, strict = (math.log(CHANCE_COPIES / len(codes) / x) for x in (1, 10 * len(codes)))
+    log_chances = np.sum([_log_probability(data, repeated, strict) for data in views], axis=0)
+    is_copy[repeated] = log_chances < usual
     if is_copy.mean() < 2 * CHANCE_COPIES:  # chance may explain so few, so ask more of each
-        is_copy[repeated] = is_distinctive(views, repeated, CHANCE_COPIES / len(codes) / 10)
+        is_copy[repeated] = log_chances < strict
     return np.where(is_copy, codes, -1)
 
 

@@ -51,6 +51,8 @@ class Dataset:
     """A wide table's view, whose columns are yet to be sorted into several."""
     copies: Rows | None = None
     """A number per sample, which it shares with its copies."""
+    weights: NDArray[np.float64] | None = None
+    """How much each sample counts in training."""
 
     def __post_init__(self) -> None:
         if not self.views:
@@ -102,7 +104,7 @@ class Dataset:
     def take(self, rows: Rows) -> Self:
         chosen: dict[str, Any] = {
             name: values[rows]
-            for name in ("labels", "groups", "splits", "copies")
+            for name in ("labels", "groups", "splits", "copies", "weights")
             if (values := getattr(self, name)) is not None
         }
         views = {name: data.take(rows) for name, data in self.views.items()}

@@ -127,18 +127,26 @@ def subsample(dataset: Dataset, rows: Rows, limit: int, seed: int) -> Rows:
     return np.sort(rows[np.argsort(position, kind="stable")[:limit]])
 
 
+def fold_numbers(
+    dataset: Dataset, rows: Rows, folds: int, seed: int, keep_classes: bool = False
+) -> Rows:
+    """Each row's fold, by class and by group. With `keep_classes`, a class's only group gets -1."""
+    position, _, groups_in_class = _positions(dataset, rows, seed)
+    # Cutting by rank over all classes fills every fold, even when classes are smaller than that.
+    distinct, rank = np.unique(position, return_inverse=True)
+    return np.where(keep_classes & (groups_in_class == 1), -1, rank * folds // len(distinct))
+
+
 def make_folds(dataset: Dataset, folds: int, settings: DataSettings, seed: int) -> list[Split]:
     """Splits in which every labelled sample is tested once. The data's own test part stays out."""
     rows = np.setdiff1d(labelled_rows(dataset), dataset.test_rows)
-    position, _, _ = _positions(dataset, rows, seed)
     groups = group_codes(dataset)[rows]
     if len(set(groups)) < folds:
         raise InputError(
             f"{dataset.source}: {len(set(groups))} samples or groups cannot fill {folds} folds; "
             "ask for fewer"
         )
-    # Cutting by rank over all classes fills every fold, even when classes are smaller than that.
-    fold = ((pd.Series(position).rank(method="dense") - 1) * folds // len(set(position))).to_numpy()
+    fold = fold_numbers(dataset, rows, folds, seed)
     return [
         _with_validation(dataset, rows[fold != k], rows[fold == k], settings, seed)
         for k in range(folds)

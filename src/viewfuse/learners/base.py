@@ -87,5 +87,6 @@ class Fitted:
     """The plan, with any choices that the fit made."""
     curves: dict[str, list[dict[str, float]]] = field(default_factory=dict)
     tuning: list[dict[str, Any]] = field(default_factory=list)
+    experts: list[dict[str, Any]] = field(default_factory=list)
     samples_per_second: float = 0.0
     seconds_per_step: float = 0.0

@@ -48,6 +48,14 @@ class FitContext:
         """Each sample's index in `dataset.classes`."""
         return torch.from_numpy(self.dataset.targets(self.dataset.classes))
 
+    def sample_weights(self, settings: Settings, rows: Rows) -> Tensor:
+        """Each sample's own weight times its class's, with a mean of 1 over the `rows`."""
+        given, labels = self.dataset.weights, self.targets.clamp_min(0)
+        sizes = torch.bincount(labels[rows], minlength=int(labels.max()) + 1).clamp_min(1)
+        weights = sizes[labels].double() ** -settings.train.class_balance
+        weights = weights if given is None else weights * torch.tensor(given)
+        return (weights / weights[rows].mean()).float()
+
     def reuse(self, slot: object, key: object, make: Callable[[], Any]) -> Any:
         """Keep one result per slot, so that memory does not grow with the number of fits."""
         if self.latest.get(slot, ("",))[0] != digest(key):

@@ -21,7 +21,10 @@ def make_plan(
     """
 
     def plan() -> object:
-        return learner_for(settings).plan(context, settings, split, budget).model_dump()
+        request = settings
+        if context.encoders:  # they are parts of a network
+            request = settings.with_defaults({"model.learner": "fusion"})
+        return learner_for(request).plan(context, request, split, budget).model_dump()
 
     return Settings.model_validate(context.checkpoints.run_once(key, plan))
 
@@ -47,6 +50,7 @@ def make_run(context: FitContext, fitted: Fitted, schema: Schema) -> Run:
     notes = [note for x in fitted.loaders for note in x.view.notes_on_fit(x.preprocessor)]
     warn(*notes)
     metrics: dict[str, Any] = {"test": None, "tuning": fitted.tuning, "curves": fitted.curves}
+    metrics["experts"] = fitted.experts
     metrics["notes"] = [*context.dataset.notes, *notes]
     runtime, encoders = context.runtime, sorted(context.encoders)
     run = Run(fitted.classifier, fitted.learner, schema, runtime, encoders, record, metrics)

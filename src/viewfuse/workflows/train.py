@@ -131,7 +131,10 @@ def run_training(
 
 def _as_of_today(earlier: dict[str, Any], request: dict[str, Any]) -> dict[str, Any]:
     """A finished run's request, with any parts that its release did not record."""
-    settings = Settings().updated(earlier.get("settings", {})).model_dump()
+    settings = Settings.model_validate(earlier.get("settings", {})).model_dump()
+    if "learner" not in earlier.get("settings", {}).get("model", {}):
+        for section, key in (("model", "learner"), ("train", "class_balance")):
+            settings[section][key] = request["settings"][section][key]
     return {"settings": settings, "data": request["data"] | earlier.get("data", {})}
 
 

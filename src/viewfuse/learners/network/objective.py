@@ -44,12 +44,6 @@ def regularize(network: Network, plan: Settings, global_batch: bool) -> Attachme
         raise InputError(f"setting regularizers: {error}") from None
 
 
-def class_weights(labels: Tensor, classes: int, balance: float) -> Tensor:
-    """Weights that lift rare classes, with a mean of 1 over the samples."""
-    weights = torch.bincount(labels, minlength=classes).clamp_min(1).float() ** -balance
-    return weights / weights[labels].mean()
-
-
 def sample_losses(
     output: Output, labels: Tensor, informative: Tensor | None, smoothing: float
 ) -> Tensor:

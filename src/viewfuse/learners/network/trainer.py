@@ -18,11 +18,11 @@ from viewfuse.learners.base import Stage
 from viewfuse.learners.context import FitContext
 from viewfuse.learners.network import objective
 from viewfuse.learners.network.build import build_classifier
-from viewfuse.learners.network.corruption import corrupt_views
+from viewfuse.learners.corruption import corrupt_views
 from viewfuse.learners.network.plan import Schedule
 from viewfuse.models.network import Network
 from viewfuse.settings import Settings
-from viewfuse.views import Warp, load_ahead
+from viewfuse.views import ViewLoader, Warp, load_ahead
 
 CURVE_POINTS = 12
 CHECK_EVERY = 16  # steps between looks at the loss, each of which waits for the device
@@ -39,11 +39,17 @@ class History:
 
 
 class Trainer:
-    def __init__(self, context: FitContext, plan: Settings, rows: Rows) -> None:
+    def __init__(
+        self,
+        context: FitContext,
+        plan: Settings,
+        rows: Rows,
+        loaders: list[ViewLoader] | None = None,
+    ) -> None:
         self.context, self.plan, self.rows = context, plan, rows
         self.schedule = schedule = Schedule.of(plan)
         self.runtime = runtime = context.runtime.with_precision(schedule.precision)
-        self.loaders = context.loaders(plan, rows)
+        self.loaders = loaders or context.loaders(plan, rows)
         self.classifier = build_classifier(context, plan, self.loaders, rows)
         assert isinstance(self.classifier.head, Network)
         self.network = self.classifier.head
@@ -52,9 +58,7 @@ class Trainer:
         # Batch norm needs two samples in each process; with fewer, all take the whole batch.
         self.shards = runtime.world_size if self.batch_size >= 2 * runtime.world_size else 1
         self.optimizer = objective.make_optimizer(self.network, schedule)
-        labels, classes = context.targets[rows], len(self.classifier.classes)
-        weights = objective.class_weights(labels, classes, schedule.class_balance)
-        self.class_weights, self.history = weights.to(runtime.device), History()
+        self.sample_weights, self.history = context.sample_weights(plan, rows), History()
 
     def logits(self, rows: Rows, corruption: Corruption = CLEAN) -> Tensor:
         return predict(self.classifier, self.loaders, rows, self.runtime, corruption).logits
@@ -80,12 +84,15 @@ class Trainer:
             return views, None
         return corrupt_views(views, [x.view.noise_scale for x in self.loaders], self.schedule)
 
-    def _data_loss(self, forward: nn.Module, batches: list[Tensor], labels: Tensor) -> Tensor:
+    def _data_loss(
+        self, forward: nn.Module, batches: list[Tensor], rows: Rows, labels: Tensor
+    ) -> Tensor:
         views, informative = self._features(batches)
         with self.runtime.autocast():
             output = forward(views)
         losses = objective.sample_losses(output, labels, informative, self.schedule.label_smoothing)
-        return (losses * self.class_weights[labels]).sum() * (self.shards / self.batch_size)
+        weights = self.sample_weights[rows].to(self.runtime.device)
+        return (losses * weights).sum() * (self.shards / self.batch_size)
 
     def run(self, stage: Stage, validation: Rows | None = None) -> History:
         """Train to the last step, resuming from the stage's checkpoint if there is one."""
@@ -109,7 +116,9 @@ class Trainer:
             for rows, batches in load_ahead(self.loaders, self._batches()):
                 runtime.reseed(self.plan.seed, history.step, runtime.rank)
                 labels = self.context.targets[rows].to(runtime.device)
-                loss = self._data_loss(forward, batches, labels) + regularizers.penalty(labels)
+                loss = self._data_loss(forward, batches, rows, labels) + regularizers.penalty(
+                    labels
+                )
                 rate = objective.learning_rate(self.schedule, history.step, self.steps)
                 for group in self.optimizer.param_groups:
                     group["lr"] = group["factor"] * rate

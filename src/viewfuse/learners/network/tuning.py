@@ -58,13 +58,17 @@ def _validate(trainer: Trainer, rows: Rows) -> dict[str, Any]:
     return result | {"losses": mean.tolist()}
 
 
+def trial_steps(plan: Settings, samples: int) -> int:
+    steps = Schedule.of(plan).total_steps(samples)
+    return max(round(TRIAL_SHARE * steps), min(steps, MIN_TRIAL_STEPS))
+
+
 def run_trials(
     context: FitContext, plan: Settings, split: Split, stage: Stage
 ) -> list[dict[str, Any]]:
     """A short training with each candidate, and its result on the validation rows."""
     candidates, results = trial_candidates(context, plan, split), []
-    steps = Schedule.of(plan).total_steps(len(split.development))
-    steps = max(round(TRIAL_SHARE * steps), min(steps, MIN_TRIAL_STEPS))
+    steps = trial_steps(plan, len(split.development))
 
     def try_out(regularizers: Any, trial: Stage) -> dict[str, Any]:
         short = plan.updated({"regularizers": regularizers, "train.steps": steps})

@@ -1,0 +1,79 @@
+"""Choose the rows to hold out, and collect the experts' answers on them."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from viewfuse.data import Split, fold_numbers
+from viewfuse.learners.context import FitContext
+from viewfuse.learners.corruption import corrupt_views
+from viewfuse.learners.stack.combine import HeldOut
+from viewfuse.learners.stack.kernel import MAX_EXACT_ROWS
+from viewfuse.learners.stack.task import NEVER_HELD_OUT, Task
+from viewfuse.models.stack.panel import Answers, Panel
+from viewfuse.settings import Settings, TrainSettings
+from viewfuse.views import ViewLoader, in_chunks
+
+FOLDS = 5
+ENOUGH_HELD_OUT = 1000  # rows; each further fold costs a fit
+MAX_HELD_OUT = 5000
+CORRUPTED_ROWS, MAX_REPEATS = 1500, 4
+
+
+def fold_count(rows: int) -> int:
+    """How many of the five folds are held out in turn."""
+    return int(np.clip(round(FOLDS * ENOUGH_HELD_OUT / rows), 1, FOLDS))
+
+
+def make_task(context: FitContext, plan: Settings, split: Split, one_fold: bool) -> Task:
+    """With `one_fold`, or many rows, the validation rows are the only fold."""
+    rows = split.development
+    if (one_fold or len(rows) > MAX_EXACT_ROWS) and len(split.validation):
+        folds = np.where(np.isin(rows, split.validation), 0, NEVER_HELD_OUT)
+    else:
+        folds = fold_numbers(context.dataset, rows, FOLDS, plan.seed, keep_classes=True)
+        folds[folds >= fold_count(len(rows))] = NEVER_HELD_OUT
+        used = np.unique(folds[folds >= 0])
+        folds = np.where(folds >= 0, np.searchsorted(used, folds), NEVER_HELD_OUT)
+    labels, weights = context.targets[rows], context.sample_weights(plan, rows)[rows]
+    totals = torch.bincount(labels, weights, len(context.dataset.classes)).float()
+    prior = totals.clamp_min(1e-6 * totals.sum()) / totals.sum()
+    return Task(rows, labels, weights, torch.from_numpy(folds), int(folds.max()) + 1, prior)
+
+
+def _corruption_rates(views: int) -> TrainSettings:
+    """About one view of each sample is hit."""
+    share = max(1 / views, 0.05) * min(views / (views - 1), 1.8) * 0.9
+    return TrainSettings(view_dropout=0.3 * share, damage=0.7 * share)
+
+
+def _joined(parts: list[tuple[Answers, Tensor]], task: Task) -> HeldOut:
+    answers, places = zip(*parts, strict=True)
+    return HeldOut(
+        Answers(*map(torch.cat, zip(*answers, strict=True))), task.take(torch.cat(places))
+    )
+
+
+def held_out_answers(
+    panels: list[Panel], loaders: list[ViewLoader], task: Task
+) -> tuple[HeldOut, HeldOut | None]:
+    """Each fold's panel on that fold's rows: as they are, and with views dropped or corrupted."""
+    task = task.take(task.folds >= 0).sample(MAX_HELD_OUT)
+    views, noise_scales = [x.view for x in loaders], [x.view.noise_scale for x in loaders]
+    repeats = min(-(-CORRUPTED_ROWS // len(task)), MAX_REPEATS) if len(views) > 1 else 0
+    clean, corrupted = [], []
+
+    def ask(panel: Panel, features: list[Tensor]) -> Answers:
+        return Answers(*(part.cpu() for part in panel(features)))
+
+    for fold, panel in enumerate(panels):
+        # Shuffled, since a swapped view is taken from the sample before.
+        places = np.flatnonzero(task.folds == fold)
+        for chunk in in_chunks(places[torch.randperm(len(places)).numpy()], views, large=False):
+            features = [loader.features(loader.load(task.rows[chunk])) for loader in loaders]
+            clean.append((ask(panel, features), torch.from_numpy(chunk)))
+            if repeats:
+                repeated = [torch.cat([x] * repeats) for x in features]
+                hit, _ = corrupt_views(repeated, noise_scales, _corruption_rates(len(views)))
+                corrupted.append((ask(panel, hit), torch.from_numpy(chunk).repeat(repeats)))
+    return _joined(clean, task), _joined(corrupted, task) if corrupted else None

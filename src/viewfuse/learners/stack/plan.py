@@ -1,0 +1,88 @@
+"""Choose the stack's experts, by the kinds of view, the number of rows and the time allowed."""
+
+import time
+
+import torch
+
+from viewfuse.data import Split
+from viewfuse.learners.base import Budget
+from viewfuse.learners.context import FitContext
+from viewfuse.learners.network import tuning
+from viewfuse.learners.network.architectures import architecture_for
+from viewfuse.learners.network.budget import plan_within
+from viewfuse.learners.network.plan import complete_settings, trains_encoders
+from viewfuse.learners.stack.held_out import fold_count
+from viewfuse.learners.stack.kernel import MAX_EXACT_ROWS
+from viewfuse.settings import Settings
+from viewfuse.views import complete_encoder_settings, fit_views
+
+KERNEL_TIME_SHARE = 0.2  # of a budget
+MIN_KERNEL_ROWS = 500
+MIN_STEP_SHARE = 0.5  # of the usual steps; a network that is cut shorter adds nothing
+
+
+def complete_stack(context: FitContext, settings: Settings, split: Split) -> Settings:
+    """The network joins where it alone can read a view, and where there are many rows."""
+    name = "auto" if settings.model.name == "stack" else settings.model.name
+    settings = settings.updated({"model.learner": "stack", "model.name": name})
+    backbone = architecture_for(name).backbone
+    settings = complete_encoder_settings(
+        context.dataset, settings, split.train, context.runtime, backbone, context.encoders
+    )
+    views = fit_views(context.dataset, split.train, settings)
+    if trains_encoders(views) and (len(views) == 1 or not len(split.validation)):
+        network_alone = settings.updated({"model.learner": "fusion"})  # nothing to combine
+        return complete_settings(context, network_alone, split)
+    if (experts := settings.stack.experts) is None:
+        experts = ["kernel", "linear"]
+        if any(view.column_count for view in views):
+            experts.append("trees")
+        if len(split.development) > MAX_EXACT_ROWS:
+            experts.append("network")
+    if trains_encoders(views) and "network" not in experts:
+        experts = [*experts, "network"]
+    settings = settings.updated({"stack.experts": experts})
+    if "network" not in experts:
+        return settings
+    regularizers = {"regularizers": tuning.untuned_regularizers(settings), "model.view_heads": True}
+    return complete_settings(context, settings.updated(regularizers), split)
+
+
+def _kernel_rows_within(seconds: float, blocks: int) -> int:
+    """From the time of a solve for 1,000 rows, which grows with the cube of their number."""
+    matrix = torch.eye(1000)
+    for _ in range(2):  # the first call is slow
+        began = time.monotonic()
+        torch.linalg.cholesky(matrix)
+    solves = seconds / blocks / (time.monotonic() - began)
+    exact_rows = 1000 * (max(solves, 0) / 8) ** (1 / 3)  # the folds take about eight solves
+    # On landmarks, a row costs about a twentieth of that solve.
+    return int(max(exact_rows if exact_rows < MAX_EXACT_ROWS else 20 * solves, MIN_KERNEL_ROWS))
+
+
+def stack_within(
+    context: FitContext, settings: Settings, split: Split, minutes: float, budget: Budget
+) -> Settings:
+    """Spare time adds the network. Too little cuts its steps and the kernel experts' rows."""
+    plan, runtime = complete_stack(context, settings, split), context.runtime
+    if plan.model.learner != "stack":
+        return plan_within(
+            context, settings.updated({"model.learner": "fusion"}), split, minutes, budget
+        )
+    views = fit_views(context.dataset, split.train, plan)
+    experts, is_needed = plan.stack.kinds, trains_encoders(views)
+    fits = budget.trainings or 1 + (settings.folds or 0)
+    trials = 1 if is_needed else fold_count(len(split.development))
+    with_network = settings.updated({"stack.experts": list(dict.fromkeys([*experts, "network"]))})
+    trainings = fits * (1 + tuning.TRIAL_SHARE * trials) / (1 - KERNEL_TIME_SHARE)
+    usual = complete_stack(context, with_network, split)
+    request = with_network.updated({"model.learner": "stack", "model.name": usual.model.name})
+    timed = plan_within(context, request, split, minutes, budget._replace(trainings=trainings))
+    is_cut_short = (timed.train.steps or 0) < MIN_STEP_SHARE * (usual.train.steps or 0)
+    if settings.stack.experts is not None or (is_cut_short and not is_needed):
+        without = [kind for kind in experts if kind != "network"]
+        timed = timed.updated({"stack.experts": settings.stack.experts or without})
+    seconds = KERNEL_TIME_SHARE * budget.seconds_left(minutes, runtime) / fits
+    rows = min(runtime.gather(_kernel_rows_within(seconds, len(views) + 1)))
+    timed = timed.updated({"stack.kernel_rows": min(rows, settings.stack.kernel_rows)})
+    return complete_stack(context, timed, split)

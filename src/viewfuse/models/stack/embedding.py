@@ -1,0 +1,109 @@
+"""From a view's features to what its experts read. Nothing here sees a label."""
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from viewfuse.models.scaling import Chunks, TailCompression
+
+MAX_DIRECTIONS = 64
+ROWS_PER_DIRECTION = 6  # directions found from fewer rows describe those rows, and not new ones
+WHITENING_POWER = 0.375  # 0.5 would give the leading directions equal variance
+MAX_POINT_WIDTH = 16_384
+MANY_COLUMNS = 24  # beyond this, a row's direction says more than its length
+RANGE_MARGIN = 0.5  # in deviations, beyond the training rows' extremes
+
+
+class Embedded(NamedTuple):
+    columns: Tensor
+    """(batch, width): standardised, with long tails compressed."""
+    points: Tensor
+    """(batch, point width): scaled so that two samples' squared distance is 1 on average."""
+    components: Tensor
+    """(batch, directions): the leading principal components."""
+
+
+def pool_slots(features: Tensor) -> Tensor:
+    """(batch, slots, width) to the mean over the slots that are present."""
+    present = features.abs().amax(2, keepdim=True) > 0
+    return features.sum(1) / present.sum(1).clamp_min(1)
+
+
+class FeatureHashing(nn.Module):
+    """Adds columns into at most `limit` buckets, with random signs. That keeps distances."""
+
+    signs: Tensor
+
+    def __init__(self, width: int, limit: int) -> None:
+        super().__init__()
+        self.layers = -(-width // limit)
+        self.width = -(-width // self.layers)
+        self.padding = self.layers * self.width - width
+        self.register_buffer("signs", torch.randn(width if self.layers > 1 else 0).sign())
+
+    def forward(self, columns: Tensor) -> Tensor:
+        if self.layers == 1:
+            return columns
+        padded = F.pad(columns * self.signs, (0, self.padding))
+        return padded.unflatten(1, (self.layers, self.width)).sum(1)
+
+
+class ViewEmbedding(nn.Module):
+    """Compresses long tails, and then shrinks the leading principal directions, so that a few
+    correlated columns do not decide every distance.
+    """
+
+    low: Tensor
+    high: Tensor
+    directions: Tensor
+    shrinkage: Tensor
+    centre: Tensor
+    scale: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.tails, self.hashing = TailCompression(width), FeatureHashing(width, MAX_POINT_WIDTH)
+        self.width, self.point_width = width, self.hashing.width
+        rank = min(width, MAX_DIRECTIONS)
+        self.register_buffer("low", torch.zeros(width))
+        self.register_buffer("high", torch.zeros(width))
+        self.register_buffer("directions", torch.zeros(self.point_width, rank))
+        self.register_buffer("shrinkage", torch.zeros(rank, self.point_width))
+        self.register_buffer("centre", torch.zeros(self.point_width))
+        self.register_buffer("scale", torch.ones(()))
+
+    def fit(self, chunks: Chunks, sample: Tensor) -> None:
+        """`chunks` covers the training rows that have the view, and `sample` holds some of them."""
+        self.tails.fit(chunks)
+        self.low.copy_(self.tails.floor - RANGE_MARGIN)
+        self.high.copy_(self.tails.floor + 1 / self.tails.gain + RANGE_MARGIN)
+        hashed = self.hashing(self.tails(sample))
+        rank = min(len(self.shrinkage), max(len(sample) // ROWS_PER_DIRECTION, 1))
+        _, singular, vectors = torch.svd_lowrank(hashed, min(rank + 16, *hashed.shape), niter=2)
+        variance = singular[:rank].square() / len(sample) + hashed.square().mean().clamp_min(1e-12)
+        factors = (variance[-1] / variance) ** WHITENING_POWER
+        self.directions[:, :rank] = vectors[:, :rank]
+        self.shrinkage[:rank] = (vectors[:, :rank] * (factors - 1)).T
+        points, _ = self._whiten(hashed)
+        self.centre.copy_(points.mean(0))
+        self.scale.copy_((2 * points.var(0, correction=0).sum()).clamp_min(1e-6).rsqrt())
+
+    def _whiten(self, hashed: Tensor) -> tuple[Tensor, Tensor]:
+        components = hashed @ self.directions
+        points = torch.addmm(hashed, components, self.shrinkage)
+        if self.width > MANY_COLUMNS:
+            points = points * (points.square().sum(1, keepdim=True) + 1e-12).rsqrt()
+        return points, components
+
+    def in_range(self, values: Tensor) -> Tensor:
+        return values.clamp(self.low, self.high)
+
+    def columns(self, in_range: Tensor, present: Tensor) -> Tensor:
+        """`present` is (batch, 1). A sample that lacks the view stays all zeros."""
+        return self.tails(in_range) * present
+
+    def forward(self, columns: Tensor, present: Tensor) -> Embedded:
+        points, components = self._whiten(self.hashing(columns))
+        return Embedded(columns, (points - self.centre) * (self.scale * present), components)
