@@ -48,7 +48,7 @@ def _grow(
     """On the most relevant columns. It stops early once the `watched` rows gain no more."""
     from sklearn.ensemble import HistGradientBoostingClassifier
 
-    columns = relevance.topk(min(MAX_COLUMNS, matrix.width)).indices
+    columns = relevance.topk(min(MAX_COLUMNS, matrix.width, len(task) // 4 + 16)).indices
     task, validation = task.sample(MAX_CELLS // len(columns)), {}
     if watched and (watched := watched.take(torch.isin(watched.labels, task.labels))):
         validation = {
@@ -59,7 +59,9 @@ def _grow(
     defaults = {
         "max_leaf_nodes": int(np.clip(len(task) // 100, 8, 48)),
         "min_samples_leaf": int(np.clip(len(task) // 50, 5, 20)),
+        "max_bins": int(np.clip(len(task) // 12, 16, 255)),
         "max_depth": MAX_DEPTH,
+        "tol": 0.05 / len(task) ** 0.5,  # a smaller gain in ten rounds is not worth their time
         "l2_regularization": 1.0,
         "early_stopping": bool(validation),
         "random_state": 0,

@@ -7,8 +7,8 @@ from torch import Tensor, nn
 
 from viewfuse.models.stack.panel import Answers, block_count
 
-FIRST_SLOPES = [-0.5, -0.5, -1.0, 0.0, 0.0]
-"""Of the gate's log-odds: by too much power, too little, excess, agreement and confidence."""
+FIRST_SLOPES = [-0.5, -0.5, -1.0, 0.0]
+"""Of the gate's log-odds: by too much power, too little, excess, and agreement."""
 FIRST_TRUST = 4.0  # in log-odds
 MAX_SIGNAL = 6.0
 
@@ -68,7 +68,6 @@ class Combiner(nn.Module):
             (-power - 1).relu(),
             10 * answers.excess,
             (log_own + log_others - self.log_prior).logsumexp(2),  # that both show one sample
-            (log_own.exp() * (log_own - self.log_prior)).sum(2),
         ]
         return torch.stack(signals, 2).clamp(-MAX_SIGNAL, MAX_SIGNAL)
 

@@ -14,6 +14,7 @@ from viewfuse.models.network import Network, Output
 from viewfuse.models.stack.embedding import Embedded, FeatureHashing, ViewEmbedding, pool_slots
 
 MAX_JOINT_WIDTH = 4096
+MAX_SQUARE = 16.0  # or one rare word would decide a sample's power
 
 
 class Answers(NamedTuple):
@@ -24,7 +25,7 @@ class Answers(NamedTuple):
     power: Tensor
     """(batch, views): the mean square of the view's features."""
     excess: Tensor
-    """(batch, views): how far they lie outside the training rows' range, on average."""
+    """(batch, views): about the share of them that lie outside the training rows' range."""
     components: Tensor
     """(batch, width): the views' principal components, and any network's features."""
 
@@ -58,12 +59,12 @@ class Embedder(nn.Module):
     def forward(self, views: list[Tensor]) -> tuple[dict[int, Embedded], Tensor, Tensor, Tensor]:
         """The samples by block, and then `present`, `power` and `excess` as in `Answers`."""
         views = [as_vectors(x) if n in self.embedded else x.flatten(1) for n, x in enumerate(views)]
-        power = torch.stack([x.square().mean(1) for x in views], 1)
+        power = torch.stack([x.square().clamp_max(MAX_SQUARE).mean(1) for x in views], 1)
         present = (power > self.absent_below).to(power.dtype)
         blocks, excess = {}, [torch.zeros_like(power[:, 0])] * len(views)
         for number, embedding in self.embedded.items():
             in_range, has_view = embedding.in_range(views[number]), present[:, number : number + 1]
-            excess[number] = (views[number] - in_range).abs().mean(1)
+            excess[number] = (views[number] - in_range).abs().clamp_max(1).mean(1)
             blocks[number] = embedding(embedding.columns(in_range, has_view), has_view)
         if self.has_joint:
             columns = torch.cat([block.columns for block in blocks.values()], 1)
