@@ -21,6 +21,7 @@ NAMES = [
     "networks",
     "occlusion",
     "tables",
+    "mixed_columns",
 ]
 
 print(machine(), flush=True)

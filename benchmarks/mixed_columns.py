@@ -44,7 +44,10 @@ def compare(title: str, table, labels, peer, views=None, seeds: int = SEEDS) -> 
             table, labels, test_size=0.2, stratify=labels, random_state=seed
         )
         results.append([])
-        for model in (vf.MultiViewClassifier(seed, views=views), peer.set_params(random_state=seed)):
+        for model in (
+            vf.MultiViewClassifier(seed, views=views),
+            peer.set_params(random_state=seed),
+        ):
             began = time.perf_counter()
             model.fit(x, y)
             results[-1] += [time.perf_counter() - began, 100 * model.score(new, truth)]

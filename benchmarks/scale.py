@@ -35,7 +35,12 @@ def train(title: str, source: Path, *options: object) -> None:
 with tempfile.TemporaryDirectory() as name:
     root = Path(name)
     row("Data", "accuracy, %", "whole command, s", "peak MB")
-    for rows, views, columns in [(50_000, 2, 50), (500_000, 2, 50), (2000, 20, 20), (2000, 200, 20)]:
+    for rows, views, columns in [
+        (50_000, 2, 50),
+        (500_000, 2, 50),
+        (2000, 20, 20),
+        (2000, 200, 20),
+    ]:
         width, path = views * columns, root / f"{rows}x{views}.npz"
         x, y = make_classification(rows, width, n_informative=40, n_classes=5, random_state=0)
         parts = enumerate(np.split(x.astype(np.float32), views, 1))

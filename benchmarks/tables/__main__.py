@@ -38,7 +38,9 @@ def run_arm(arm: str, scratch: Path) -> pd.DataFrame:
     folder /= digest(arm) if arm.startswith("{") else arm
     folder.mkdir(parents=True, exist_ok=True)
     seeds = range(1 if arm == "AutoGluon" else options.seeds)
-    paths = {(name, seed): folder / f"{name}-{seed}.json" for name in options.sets for seed in seeds}
+    paths = {
+        (name, seed): folder / f"{name}-{seed}.json" for name in options.sets for seed in seeds
+    }
     jobs = []
     for (name, seed), path in paths.items():
         if not path.exists():

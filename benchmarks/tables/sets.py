@@ -6,7 +6,9 @@ import scipy.sparse as sp
 from benchmarks.tools import data
 from viewfuse.loading import read
 
-MAT_FILES = "bbcsport cora cub handwritten leaves movies newsgroups pie prokaryotic scene15 wikipedia"
+MAT_FILES = (
+    "bbcsport cora cub handwritten leaves movies newsgroups pie prokaryotic scene15 wikipedia"
+)
 SETS = [*MAT_FILES.split(), "ROSMAP"]
 NOISE_COLUMNS = 2000
 

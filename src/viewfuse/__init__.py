@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from viewfuse.errors import InputError, InputWarning
     from viewfuse.estimator import MultiViewClassifier
+    from viewfuse.loading import Views
     from viewfuse.regularizers import (
         CCA,
         L2,
@@ -37,6 +38,7 @@ __all__ = [
     "MinMax",
     "MultiViewClassifier",
     "Run",
+    "Views",
     "attach",
     "load",
     "min_max",
@@ -49,6 +51,7 @@ _HOMES = dict.fromkeys(__all__, "regularizers") | {
     "InputError": "errors",
     "InputWarning": "errors",
     "Run": "runs.run",
+    "Views": "loading",
     "MultiViewClassifier": "estimator",
     "load": "runs.folder",
     "train": "workflows.train",

@@ -15,13 +15,15 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils import Tags, check_array, check_random_state, column_or_1d
+from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from viewfuse.data import make_split, texts
-from viewfuse.errors import InputError
+from viewfuse.data.column_views import REST
+from viewfuse.errors import InputError, format_list, warn
 from viewfuse.learners import Budget, Encoders, FitContext, Stage
-from viewfuse.loading import ReadRequest, from_memory, in_order_of
+from viewfuse.loading import ReadRequest, Views, from_memory, in_order_of
 from viewfuse.progress import Progress
 from viewfuse.runs import Run, require_unused, save
 from viewfuse.runtime import Runtime
@@ -41,15 +43,22 @@ def _is_view(item: Any) -> bool:
 class MultiViewClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     """The model that `viewfuse train` builds, as a scikit-learn estimator.
 
-    `X` is a list or dict of views, each an array, a data frame, a sparse matrix or a list of
-    paths. It may also be one matrix; see `views`. A missing view is None or a row of NaN.
+    `X` is a list, dict or `Views` of views, each an array, a data frame, a sparse matrix or a list
+    of paths. It may also be one matrix or data frame; see `views`. A missing view is None or a row
+    of NaN.
+
+    The learner is a stack of experts. Giving any of `corrreg`, `minmax`, `width`, `dropout`,
+    `epochs` or `encoders` asks for the fusion network instead.
 
     Parameters
     ----------
     random_state : int or RandomState, optional
-        Decides the validation split and the training.
-    views : sequence of int, optional
-        Where `X` is one matrix, the widths of its consecutive blocks of columns.
+        Decides the held-out rows and the training.
+    views : sequence of int, or mapping of str to list of str, optional
+        Where `X` is one table: the widths of its consecutive blocks of columns, or each view's
+        column names, which may hold wildcards. Any columns left over are one more view, "other".
+    class_weight : "balanced" or mapping of label to float, optional
+        How much each class counts. Probabilities then follow the weighted prevalence.
     corrreg, minmax : float, optional
         The regularizers' strengths. With neither given, validation rows choose them.
     width : int, default 256
@@ -78,7 +87,7 @@ class MultiViewClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     >>> import viewfuse as vf
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
-    >>> classifier = vf.MultiViewClassifier(0, views=(2, 2), epochs=20).fit(X, y)
+    >>> classifier = vf.MultiViewClassifier(0, views=(2, 2)).fit(X, y)
     >>> classifier.score(X, y) > 0.9
     True
     >>> classifier.predict([None, X[:2, 2:]])  # the first view is missing
@@ -89,7 +98,8 @@ class MultiViewClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         self,
         random_state: int | np.random.RandomState | None = None,
         *,
-        views: Sequence[int] | None = None,
+        views: Sequence[int] | Mapping[str, Sequence[str]] | None = None,
+        class_weight: str | Mapping[Any, float] | None = None,
         corrreg: float | None = None,
         minmax: float | None = None,
         width: int | None = None,
@@ -100,7 +110,7 @@ class MultiViewClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         encoders: Encoders | None = None,
         device: str | None = None,
     ) -> None:
-        self.random_state, self.views = random_state, views
+        self.random_state, self.views, self.class_weight = random_state, views, class_weight
         self.corrreg, self.minmax, self.width, self.dropout = corrreg, minmax, width, dropout
         self.epochs, self.budget, self.settings = epochs, budget, settings
         self.encoders, self.device = encoders, device
@@ -115,47 +125,79 @@ class MultiViewClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             "model.width": self.width,
             "model.dropout": self.dropout,
             "train.epochs": self.epochs,
+            "data.views": self._named_columns() or None,
         }
         settings = Settings().updated({"data.test_share": 0}).updated(self.settings or {})
         return settings.updated({key: value for key, value in given.items() if value is not None})
 
+    def _named_columns(self) -> dict[str, list[str]]:
+        """Empty unless `views` names columns."""
+        views: Any = self.views if isinstance(self.views, Mapping) else {}
+        if self.views is not None and not views and not all(map(np.isscalar, self.views)):
+            views = {f"view{number}": names for number, names in enumerate(self.views, 1)}
+        return {str(view): list(map(str, np.ravel(names))) for view, names in views.items()}
+
     def _by_view(self, X: Any, fitting: bool = False) -> Any:
+        X = X.by_name if isinstance(X, Views) else X
         if isinstance(X, Mapping) and not sp.issparse(X):
             return X
         if isinstance(X, list | tuple) and X and all(map(_is_view, X)):
             return {f"view{index + 1}": view for index, view in enumerate(X)} if fitting else X
+        if self._named_columns():
+            if not isinstance(X, pd.DataFrame):
+                raise InputError("views names columns, so X must be a data frame")
+            return {REST: X}
         if isinstance(X, pd.DataFrame):
             validate_data(self, X, reset=fitting, skip_check_array=True)
         else:
             options = {"accept_sparse": "csr", "ensure_all_finite": "allow-nan"}
             X = validate_data(self, X, reset=fitting, **options)
-        widths = self.views or ([X.shape[1]] if fitting else self.view_widths_)
+        widths: Any = self.views
+        if widths is None:
+            widths = [X.shape[1]] if fitting else self.view_widths_
         if sum(widths) != X.shape[1] or min(widths) < 1:
             raise InputError(f"views {tuple(widths)} do not add up to X's {X.shape[1]} columns")
         columns, edges = getattr(X, "iloc", X), np.cumsum([0, *widths])
         return self._by_view([columns[:, start:stop] for start, stop in pairwise(edges)], fitting)
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def _weights(self, y: NDArray[Any], sample_weight: Any) -> NDArray[np.float64]:
+        weights = compute_sample_weight(self.class_weight, y)
+        if sample_weight is not None:
+            given = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
+            if given.shape != y.shape:
+                raise InputError(f"sample_weight has the shape {given.shape}, but y has {y.shape}")
+            weights = weights * given
+        if (weights < 0).any() or not weights.any():
+            raise InputError("weights must not be negative, nor all zero")
+        return weights
+
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Train on the views `X` and the labels `y`, and return the estimator.
 
-        Samples that share one of the `groups` stay on one side of the validation split.
+        Samples that share one of the `groups` are held out together. `sample_weight` says how much
+        each sample counts against the others; one of weight 0 is left out.
         """
         if y is None:
             raise InputError("fit requires y to be passed, but the target y is None")
         budget, settings = Budget(time.monotonic()), self._all_settings()
         views = self._by_view(X, fitting=True)
         loaded = from_memory(views, ReadRequest(settings.data))
-        y, groups = (in_order_of(loaded.ids, values) for values in (y, groups))
+        y, groups, sample_weight = (in_order_of(loaded.ids, x) for x in (y, groups, sample_weight))
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
         check_classification_targets(y)
-        self.classes_, codes = np.unique(y, return_inverse=True)
+        weights = self._weights(y, sample_weight)
+        self.classes_ = np.unique(y[weights > 0])
         self.view_widths_ = [np.shape(x)[-1] for x in views.values() if hasattr(x, "shape")]
         groups = loaded.groups if groups is None else texts(groups)
-        loaded = replace(loaded, labels=texts(codes), groups=groups)
+        loaded = replace(loaded, labels=texts(np.searchsorted(self.classes_, y)), groups=groups)
+        if (weights != 1).any():
+            loaded = replace(loaded, weights=weights).take(np.flatnonzero(weights))
         dataset, schema = prepare(loaded, settings.updated({"data.exact_labels": True}), Progress())
-        schema = schema.model_copy(
-            update={"inputs": [str(n) for n in views if views[n] is not None]}
-        )
+        if REST in dataset.views.keys() - self._named_columns().keys() and self._named_columns():
+            rest = format_list(dataset.views[REST].titles)
+            warn(f"The columns that views does not name are one more view, {REST}: {rest}.")
+        inputs = [str(name) for name, view in views.items() if view is not None]
+        schema = schema.model_copy(update={"inputs": inputs})
         split, runtime = make_split(dataset, settings.data, settings.seed), Runtime.on(self.device)
         context = FitContext(dataset, split.development, runtime, encoders=self.encoders or {})
         fitted = fit(context, make_plan(context, settings, split, budget), split, Stage())

@@ -184,6 +184,8 @@ class Settings(Section):
     def updated(self, changes: Overrides) -> Self:
         """Giving any setting of the network, even at its default, asks for that learner."""
         settings, given = super().updated(changes), flatten(changes, ".")
+        if settings.model.name == "stack":  # as in --model stack
+            return settings.updated({"model.name": "auto", "model.learner": "stack"})
         if settings.model.learner or "model.learner" in given or not _sets_network(given):
             return settings
         return settings.updated({"model.learner": "fusion"})

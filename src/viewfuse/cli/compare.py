@@ -11,7 +11,7 @@ from viewfuse.cli.output import show_study
 def compare(
     data: arg.Data,
     out: Annotated[Path, option("The folder to write to, or to go on in.", "DIR")],
-    seeds: Annotated[int, option("Trainings per arm. Default: 5.", "N", min=1)] = 5,
+    seeds: Annotated[int, option("Trainings per arm. Default: 3.", "N", min=1)] = 3,
     arms: arg.Arms = None,
     sweep: Annotated[
         str | None, option("Vary one setting instead, such as a weight or a layer.", "KEY=A,B,C")
@@ -27,7 +27,7 @@ def compare(
     sets: arg.Sets = None,
     skip_unreadable: arg.Skip = False,
 ) -> None:
-    """Find out whether each regularizer helps on this data."""
+    """Compare the learners, the regularizers, the views and simple baselines on this data."""
     flags = {"seed": seed, "model": model, "epochs": epochs, "budget": budget, "folds": folds}
     settings = gather_settings(config, sets, label=label, skip_unreadable=skip_unreadable, **flags)
     from viewfuse.cli.process import launched

@@ -45,8 +45,10 @@ Label = Annotated[str | None, option("The column that holds the classes.", "COLU
 ConfigFile = Annotated[Path | None, option("A TOML file of settings.", "FILE")]
 Sets = Annotated[list[str] | None, option("One setting; may be repeated.", "KEY=VALUE", "--set")]
 Seed = Annotated[int | None, option("Decides the split and the training. Default: 0.", "N")]
-ModelName = Annotated[str | None, option("auto, cnn, a timm name or a paper's network.", "NAME")]
-Epochs = Annotated[int | None, option("Passes over the training data.", "N")]
+ModelName = Annotated[
+    str | None, option("stack, fusion, cnn, a timm name or a paper's network.", "NAME")
+]
+Epochs = Annotated[int | None, option("Train the fusion network, for this many passes.", "N")]
 Budget = Annotated[float | None, option("Plan to finish within this time.", "MINUTES")]
 Folds = Annotated[int | None, option("Cross-validate, for small data sets.", "K")]
 Device = Annotated[str | None, option("cpu, cuda, cuda:1 or mps. Default: the fastest.", "D")]
@@ -54,7 +56,7 @@ Skip = Annotated[bool, option("Leave out damaged files, and list them.", None, "
 Overwrite = Annotated[bool, option("Replace what is already there.", None, "--overwrite")]
 Arms = Annotated[
     list[str] | None,
-    option("Run only this arm and its baseline; may be repeated.", "NAME", "--arm"),
+    option("Run this arm and its baseline, or all; may be repeated.", "NAME", "--arm"),
 ]
 Precision = Annotated[
     Literal["float32", "bfloat16"] | None,

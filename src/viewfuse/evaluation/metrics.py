@@ -58,13 +58,14 @@ def score(logits: Tensor, targets: Tensor, classes: Sequence[str]) -> dict[str, 
     }
 
 
-def fit_temperature(logits: Tensor, targets: Tensor) -> float:
+def fit_temperature(logits: Tensor, targets: Tensor, weights: Tensor | None = None) -> float:
     """The temperature of least log loss. Few samples, or no mistakes, move it only so far."""
     count = len(targets)
+    shares = 1 / count if weights is None else weights / weights.sum()
 
     def loss(log_temperature: float) -> float:
         scaled = logits / np.exp(log_temperature)
-        fit = F.cross_entropy(scaled, targets, label_smoothing=1 / (count + 2)).item()
-        return fit + log_temperature**2 / count
+        losses = F.cross_entropy(scaled, targets, reduction="none", label_smoothing=1 / (count + 2))
+        return (shares * losses).sum().item() + log_temperature**2 / count
 
     return float(np.exp(min(np.linspace(-2, 2, 81), key=loss)))

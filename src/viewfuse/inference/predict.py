@@ -31,18 +31,21 @@ class Predictions(NamedTuple):
     logits: Tensor
     features: Tensor
     view_logits: Tensor
-    """(samples, views, classes) from each view alone. It has no views unless asked to explain."""
+    """(samples, views, classes) from each view alone, for the views named in `explain`."""
     contributions: Tensor
     """(samples, views), likewise."""
 
 
-def _explain(model: Classifier, features: list[Tensor], logits: Tensor) -> tuple[Tensor, Tensor]:
-    """Each view's logits alone, and its contribution: how far the predicted class's log-odds fall
-    without the view, as a share of the falls for all views.
+def _explain(
+    model: Classifier, features: list[Tensor], logits: Tensor, names: Sequence[str]
+) -> tuple[Tensor, Tensor]:
+    """Each named view's logits alone, and its contribution: how far the predicted class's log-odds
+    fall without the view, as a share of the falls for all of those.
     """
     if len(features) == 1:
         return logits[:, None], logits.new_ones(len(logits), 1)
     predicted, views = logits.argmax(1, keepdim=True), set(range(len(features)))
+    named = [number for number, view in enumerate(model.views) if view.name in names]
 
     def logits_from(kept: set[int]) -> Tensor:
         masked = [x if view in kept else torch.zeros_like(x) for view, x in enumerate(features)]
@@ -52,9 +55,9 @@ def _explain(model: Classifier, features: list[Tensor], logits: Tensor) -> tuple
         rest = scores.scatter(1, predicted, -torch.inf).logsumexp(1)
         return scores.gather(1, predicted)[:, 0] - rest
 
-    alone = torch.stack([logits_from({view}) for view in sorted(views)], 1)
-    falls = [log_odds(logits) - log_odds(logits_from(views - {view})) for view in sorted(views)]
-    present = torch.stack([x.flatten(1).any(1) for x in features], 1)
+    alone = torch.stack([logits_from({view}) for view in named], 1)
+    falls = [log_odds(logits) - log_odds(logits_from(views - {view})) for view in named]
+    present = torch.stack([features[view].flatten(1).any(1) for view in named], 1)
     support = (torch.stack(falls, 1).clamp_min(0) + 1e-6) * present
     return alone, support / support.sum(1, keepdim=True).clamp_min(1e-12)
 
@@ -65,7 +68,7 @@ def predict_chunks(
     chunks: list[Rows],
     runtime: Runtime,
     corruption: Corruption = CLEAN,
-    explain: bool = False,
+    explain: Sequence[str] = (),
 ) -> Iterator[tuple[Rows, Predictions]]:
     """One chunk at a time, so that memory does not grow with the data."""
     altered = () if corruption.name == MISSING else corruption.views
@@ -89,7 +92,7 @@ def predict_chunks(
             with runtime.autocast():
                 logits, fused, *_ = model.classify(features)
                 unexplained = logits[:, None][:, :0], logits[:, :0]
-                explained = _explain(model, features, logits) if explain else unexplained
+                explained = _explain(model, features, logits, explain) if explain else unexplained
         yield rows, Predictions(*(part.to("cpu", dtype) for part in (logits, fused, *explained)))
 
 
@@ -99,7 +102,7 @@ def predict(
     rows: Rows,
     runtime: Runtime,
     corruption: Corruption = CLEAN,
-    explain: bool = False,
+    explain: Sequence[str] = (),
     progress: Progress | None = None,
 ) -> Predictions:
     """Processes take whole chunks in turn, so that their number does not change the result."""

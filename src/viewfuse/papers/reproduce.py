@@ -86,7 +86,9 @@ def download(source: Source, folder: Path) -> None:
 
 
 def configure(recipe: Recipe, reduction: Reduction, changes: Overrides) -> Settings:
-    settings = Settings().updated(recipe.settings).updated(changes)
+    settings = (
+        Settings().updated({"model.learner": "fusion"}).updated(recipe.settings).updated(changes)
+    )
     return (
         settings.updated({"data.max_samples": reduction.samples}) if reduction.samples else settings
     )

@@ -25,7 +25,8 @@ def write_predictions(
     header += [f"p_{name}" for name in model.classes] if probabilities else []
     header += [f"share_{name}" for name in run.views] if explain else []
     header += ["missing_views"] if absent else []
-    results = predict_chunks(model, model.loaders(dataset), chunks, runtime, explain=explain)
+    explained = run.views if explain else []
+    results = predict_chunks(model, model.loaders(dataset), chunks, runtime, explain=explained)
     with csv_writer(out) as write, progress.task("Predicting", len(dataset)) as advance:
         write([header])
         for rows, predictions in results:

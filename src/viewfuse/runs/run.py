@@ -17,7 +17,7 @@ from viewfuse.errors import InputError, format_list, warn
 from viewfuse.evaluation import score
 from viewfuse.inference import Classifier, Predictions, predict
 from viewfuse.learners import Learner
-from viewfuse.loading import ReadRequest, align_views, from_memory, read
+from viewfuse.loading import ReadRequest, Views, align_views, from_memory, read
 from viewfuse.progress import Progress
 from viewfuse.runs.overlap import Fingerprints, count_trained_on
 from viewfuse.runtime import Runtime
@@ -52,7 +52,7 @@ class Run:
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
     >>> views = {"sepal": X[:, :2], "petal": X[:, 2:]}
-    >>> run = vf.MultiViewClassifier(0, epochs=20).fit(views, y).run_
+    >>> run = vf.MultiViewClassifier(0).fit(views, y).run_
     >>> run.predict({"petal": X[[0, -50], 2:]})  # the other view is missing
     array([0, 2])
     >>> run.predict_proba(views).shape, run.contributions(views).shape
@@ -113,7 +113,7 @@ class Run:
 
         It is how far the predicted class's log-odds fall without the view, scaled to sum to 1.
         """
-        return self.predictions(data, explain=True).contributions.numpy()
+        return self.predictions(data, explain=self.views).contributions.numpy()
 
     def inputs(self, data: Any) -> dict[str, NDArray[Any]]:
         """The arrays that the exported ONNX file takes, by input name. See `Run` for `data`."""
@@ -150,7 +150,7 @@ class Run:
             warn(f"The model does not know {format_list(unknown)}; they count as mistakes.")
         return metrics | {"unknown_classes": unknown}
 
-    def predictions(self, data: Any, explain: bool = False) -> Predictions:
+    def predictions(self, data: Any, explain: Sequence[str] = ()) -> Predictions:
         dataset = self.read(data)
         loaders, rows = self.classifier.loaders(dataset), np.arange(len(dataset))
         return predict(self.classifier, loaders, rows, self.runtime_for(len(rows)), explain=explain)
@@ -186,6 +186,7 @@ class Run:
     def _by_name(self, data: Any) -> Mapping[str, Any]:
         """The schema also names any view that training left out or regrouped."""
         names, listed = self.schema.inputs or self.views, format_list(self.views, 12)
+        data = data.by_name if isinstance(data, Views) else data
         if isinstance(data, Mapping):
             known = {*names, *self.views, *self.schema.settings.kinds}
             if unknown := [name for name in data if str(name) not in known]:

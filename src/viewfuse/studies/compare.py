@@ -1,4 +1,4 @@
-"""The arms that show whether each regularizer helps on a user's data."""
+"""The arms that show what helps on a user's data: each regularizer, each learner, each view."""
 
 import math
 from pathlib import Path
@@ -6,17 +6,21 @@ from typing import Any
 
 from viewfuse.data import Dataset
 from viewfuse.errors import InputError
+from viewfuse.learners import BASELINES
 from viewfuse.settings import Overrides, Settings
 from viewfuse.studies.study import Arm, Study
 from viewfuse.views import KINDS
 
-PLAIN = {
+NETWORK: dict[str, Any] = {"model.learner": "fusion"}
+PLAIN = NETWORK | {
     "model.dropout": 0.0,
     "model.view_heads": False,
     "train.view_dropout": 0.0,
     "train.damage": 0.0,
     "regularizers": {},
 }
+USUAL_ARMS = ("plain", "dropout", "CorrReg", "Min-Max", "CorrReg + Min-Max")
+MAX_VIEWS_ALONE = 8  # with more, their arms are optional
 # Three candidates each. An arm with no weight of its own spends its three on weight decay.
 _DECAY: list[Overrides] = [{"train.weight_decay": value} for value in (0.005, 0.05, 0.5)]
 _DROPOUT: list[Overrides] = [{"model.dropout": value} for value in (0.1, 0.25, 0.5)]
@@ -31,7 +35,7 @@ def _together(*lists: list[Overrides]) -> list[Overrides]:
     return [{k: v for part in parts for k, v in part.items()} for parts in zip(*lists, strict=True)]
 
 
-def _standard_arms(views: list[str]) -> list[Arm]:
+def _network_arms(views: list[str]) -> list[Arm]:
     corrreg, minmax = _strengths("corrreg"), _strengths("minmax")
     added: dict[str, list[Overrides]] = {
         "plain": _DECAY,
@@ -46,28 +50,44 @@ def _standard_arms(views: list[str]) -> list[Arm]:
         "CorrReg + view dropout": _together(corrreg, _VIEW_DROPOUT),
         "CorrReg + Min-Max": _together(corrreg, minmax),
     }
-    arms = [Arm(name=name, settings=PLAIN, candidates=added[name]) for name in added]
-    unregularized: Overrides = {"regularizers": {}}
-    arms.append(Arm(name="default without regularizers", settings=unregularized, candidates=_DECAY))
-    arms.append(Arm(name="default", self_tuning=True))
-    if len(views) == 1:
-        return [arm for arm in arms if "view dropout" not in arm.name]
-    alone = {f"{view} alone": PLAIN | {"data.only": [view]} for view in views}
-    return arms + [Arm(name=name, settings=alone[name], candidates=_DECAY) for name in alone]
+    arms = [
+        Arm(name=name, settings=PLAIN, candidates=candidates, optional=name not in USUAL_ARMS)
+        for name, candidates in added.items()
+        if len(views) > 1 or "view dropout" not in name
+    ]
+    name, unregularized = "fusion network without regularizers", NETWORK | {"regularizers": {}}
+    return [
+        *arms,
+        Arm(name=name, settings=unregularized, candidates=_DECAY, optional=True),
+        Arm(name="fusion network", settings=NETWORK, self_tuning=True),
+    ]
+
+
+def _standard_arms(views: list[str]) -> list[Arm]:
+    """Regularizers are measured against the plain network, and the rest against the default."""
+    arms = [*_network_arms(views), Arm(name="default", self_tuning=True)]
+    for view in views if len(views) > 1 else []:
+        only, optional = {"data.only": [view]}, len(views) > MAX_VIEWS_ALONE
+        alone = Arm(name=f"{view} alone", settings=only, self_tuning=True, optional=optional)
+        arms.append(alone.model_copy(update={"against": "default"}))
+    return arms + [Arm(name=name, baseline=name, against="default") for name in BASELINES]
 
 
 def _swept_arms(key: str, values: list[Any]) -> list[Arm]:
-    """The default model without regularizers, and with each value of one setting."""
+    """An arm for each value of one setting: the fusion network's, unless it is the stack's."""
     if not values:
         raise InputError("--sweep needs values, as in regularizers.corrreg.strength=0.3,1,3")
     if key.partition(".")[0] in ("data", "seed", "budget", "folds"):
         raise InputError(f"--sweep cannot vary {key}, since all arms share their data and splits")
-    arms = [Arm(name="no regularizer", settings={"regularizers": {}})]
+    learner: Overrides = NETWORK
+    arms = [Arm(name="no regularizer", settings=NETWORK | {"regularizers": {}})]
+    if key.startswith("stack.") or key == "model.learner":
+        learner, arms = {"model.learner": "stack"}, [Arm(name="default", self_tuning=True)]
     name = key.split(".", 1)[-1]
     for value in dict.fromkeys(values):
         Settings().updated({key: value})  # refuse a wrong key before any training
         point = (name, value) if isinstance(value, int | float) and 0 < value < math.inf else None
-        arms.append(Arm(name=f"{name} {value}", settings={key: value}, point=point))
+        arms.append(Arm(name=f"{name} {value}", settings={**learner, key: value}, point=point))
     return arms
 
 

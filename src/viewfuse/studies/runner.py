@@ -38,19 +38,20 @@ class _Runner:
     study: Study
     context: FitContext
     request: Settings
-    base: Settings
-    """The request, with every open setting planned."""
+    bases: dict[str | None, Settings]
+    """The request with every open setting planned, by the learner that an arm asks for."""
     chosen: dict[str, Overrides] = field(default_factory=dict)
     """Each arm's candidate, on the split that was tuned last."""
 
     def _plan(self, arm: Arm, candidate: Overrides, split: Split, seed: int) -> Settings:
-        plan = self.base.updated(arm.settings)
+        base = self.bases[arm.settings.get("model.learner")]
+        plan = base.updated(arm.settings)
         for name in arm.inherit:
             plan = plan.updated(self.chosen[name])
         plan = plan.updated(candidate).updated({"seed": seed % 2**32})
         if plan.regularizers is None and not arm.self_tuning:
             plan = plan.updated({"regularizers": {}})
-        if plan.train.epochs != self.base.train.epochs:
+        if plan.train.epochs != base.train.epochs:
             # Steps would override the arm's epochs, so keep only those set on top of a recipe's.
             asked = self.request.train
             plan = plan.updated({"train.steps": asked.steps if asked.epochs else None})
@@ -59,10 +60,15 @@ class _Runner:
         return learner_for(plan).complete(self.context, plan, split)
 
     def _fit(
-        self, plan: Settings, split: Split, title: str, score: Callable[[Fitted], dict[str, Any]]
+        self,
+        plan: Settings,
+        split: Split,
+        title: str,
+        score: Callable[[Fitted], dict[str, Any]],
+        baseline: str | None = None,
     ) -> dict[str, Any]:
         """Remembered by its settings and rows, so that more seeds or arms repeat no work."""
-        context, keys = self.context, list[object]([plan.model_dump(), score.__name__])
+        context, keys = self.context, list[object]([plan.model_dump(), score.__name__, baseline])
         keys += [rows.tobytes() for rows in split]
         if plan.regularizers is None or any(r.lam is None for r in plan.regularizers.values()):
             keys.append(FORM_VERSION)  # the settings alone do not say what a strength means
@@ -72,13 +78,13 @@ class _Runner:
 
         def fit_and_score() -> dict[str, Any]:
             try:
-                fitted = fit(context, plan, split, stage)
+                fitted = fit(context, plan, split, stage, baseline)
             except Diverged:
                 context.progress.status(f"{title}: diverged.")
                 return {}
             # Judged on training samples: leaving runs out by their test score would flatter an arm.
             seen = Evaluation(context, fitted, balanced_sample(fitted.rows, context.targets))
-            if is_at_chance(seen.clean.logits.argmax(1), seen.targets):
+            if not baseline and is_at_chance(seen.clean.logits.argmax(1), seen.targets):
                 context.progress.status(f"{title}: ended at chance, even on its training samples.")
                 return {"at_chance": True, "curve": fitted.curves.get("final")}
             result = score(fitted)
@@ -99,7 +105,7 @@ class _Runner:
             raise InputError(f"{self.context.dataset.source}: has no validation rows to spare")
         tried = []
         for candidate in arm.candidates:
-            plan = self._plan(arm, candidate, split, self.base.seed + TUNING_SEED)
+            plan = self._plan(arm, candidate, split, self.request.seed + TUNING_SEED)
             title = f"Validating {arm.name} with {in_words(candidate)}"
             result = self._fit(plan, split, title, validate)
             tried.append({"settings": in_words(candidate)} | result)
@@ -129,11 +135,13 @@ class _Runner:
                 result["details"] = {"map": points, "confusion": counts, "mistakes": mistakes}
             return result
 
-        plan = self._plan(arm, self.chosen[arm.name], split, self.base.seed + seed)
-        if plan.train.refit and study.on == "test" and not arm.self_tuning:
+        plan = self._plan(arm, self.chosen[arm.name], split, self.request.seed + seed)
+        is_network = learner_for(plan).name == "fusion"
+        if is_network and plan.train.refit and study.on == "test" and not arm.self_tuning:
             # Nothing is left to tune, and no measure needs the temperature that a trial would give.
             split = Split(split.development, split.validation[:0], split.test)
-        return self._fit(plan, split, f"{arm.name}, seed {seed + 1} of {study.seeds}", test)
+        title = f"{arm.name}, seed {seed + 1} of {study.seeds}"
+        return self._fit(plan, split, title, test, arm.baseline)
 
 
 def in_words(settings: Overrides) -> str:
@@ -154,6 +162,21 @@ def _splits_by_seed(study: Study, dataset: Dataset, settings: Settings) -> list[
         official = read(Path(dataset.source), ReadRequest(trial.data))
         by_seed[seed] = _splits(dataset.with_splits_of(official), trial)
     return by_seed
+
+
+def _base_plans(
+    study: Study, context: FitContext, settings: Settings, splits: list[Split], budget: Budget
+) -> list[dict[str | None, Settings]]:
+    """For each split, a plan for each learner that the arms ask for. None is the request's own."""
+    varies_model = any("model.name" in flatten(arm.settings, ".") for arm in study.arms)
+    plans = {}
+    for learner in dict.fromkeys(arm.settings.get("model.learner") for arm in study.arms):
+        request = settings.updated({"model.learner": learner} if learner else {})
+        key = f"plan-{learner_for(request).name}"
+        plans[learner] = [request] * len(splits)
+        if not varies_model:
+            plans[learner] = plan_splits(context, request, splits, budget, key)
+    return [{learner: plans[learner][n] for learner in plans} for n in range(len(splits))]
 
 
 def run_study(
@@ -180,12 +203,7 @@ def run_study(
         context = FitContext(dataset, used, runtime, progress, checkpoints)
         tunings = len({split.train.tobytes() for split in splits})
         trainings = sum(len(splits) + tunings * len(arm.candidates) for arm in study.arms)
-
-        varies_model = any("model.name" in flatten(arm.settings, ".") for arm in study.arms)
-        budget = Budget(began, trainings)
-        bases = [settings] * len(by_seed[0])
-        if not varies_model:
-            bases = plan_splits(context, settings, by_seed[0], budget)
+        bases = _base_plans(study, context, settings, by_seed[0], Budget(began, trainings))
         progress.status(f"Trainings: {trainings}. If interrupted, the same command goes on.")
         tuning, chosen = dict[str, Any](), {arm.name: list[str]() for arm in study.arms}
         runs = {arm.name: [list[Any]() for _ in by_seed] for arm in study.arms}

@@ -15,6 +15,10 @@ class Arm(Section):
     """Earlier arms whose chosen candidates this one takes over."""
     self_tuning: bool = False
     """Whether the learner chooses its regularizers, as in `train`. Otherwise unset means none."""
+    baseline: str | None = None
+    """One of the simple learners in `BASELINES`, to fit in place of the settings' own."""
+    optional: bool = False
+    """Whether it runs only when it is asked for."""
     against: str | None = None
     """The arm that differences are taken from; by default the first."""
     paper: list[str] = []
@@ -37,7 +41,12 @@ class Study(Section):
     """Whether the report shows each arm's features, confusions and mistakes."""
 
     def with_arms(self, names: list[str]) -> Self:
-        """Only the named arms, and those that they build on or are measured against."""
+        """The named arms, and those that they build on or are measured against. With no names,
+        those that are not optional.
+        """
+        if "all" in map(str.casefold, names):
+            return self
+        names = names or [arm.name for arm in self.arms if not arm.optional]
         arms = {arm.name.casefold(): arm for arm in self.arms}
         if unknown := [name for name in names if name.casefold() not in arms]:
             listed = format_list([arm.name for arm in self.arms], 40)
@@ -46,7 +55,7 @@ class Study(Section):
         for arm in reversed(self.arms):
             if arm.name in wanted:
                 wanted |= {*arm.inherit, arm.against or self.arms[0].name}
-        kept = [arm for arm in self.arms if arm.name in wanted or not names]
+        kept = [arm for arm in self.arms if arm.name in wanted]
         return self.model_copy(update={"arms": kept})
 
     def overridden_by(self, changes: Overrides) -> Self:

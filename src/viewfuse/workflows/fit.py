@@ -6,7 +6,7 @@ import numpy as np
 
 from viewfuse.data import Schema, Split
 from viewfuse.errors import warn
-from viewfuse.learners import Budget, FitContext, Fitted, Stage, learner_for
+from viewfuse.learners import BASELINES, Budget, FitContext, Fitted, Stage, learner_for
 from viewfuse.runs import Run
 from viewfuse.runs.overlap import fingerprints
 from viewfuse.settings import Settings
@@ -30,19 +30,22 @@ def make_plan(
 
 
 def plan_splits(
-    context: FitContext, settings: Settings, splits: list[Split], budget: Budget
+    context: FitContext, settings: Settings, splits: list[Split], budget: Budget, key: str = "plan"
 ) -> list[Settings]:
     """A plan for each split. Where trials choose the encoder, each fold runs its own, since one
     fold's validation rows are another's test.
     """
     if len(splits) == 1 or not encoder_candidates(context.dataset, settings, splits[-1].train):
-        return [make_plan(context, settings, splits[-1], budget)] * len(splits)
-    return [make_plan(context, settings, x, budget, f"plan{n}") for n, x in enumerate(splits)]
+        return [make_plan(context, settings, splits[-1], budget, key)] * len(splits)
+    return [make_plan(context, settings, x, budget, f"{key}{n}") for n, x in enumerate(splits)]
 
 
-def fit(context: FitContext, plan: Settings, split: Split, stage: Stage) -> Fitted:
-    """The learner is not told which the test rows are."""
-    return learner_for(plan).fit(context, plan, split._replace(test=split.test[:0]), stage)
+def fit(
+    context: FitContext, plan: Settings, split: Split, stage: Stage, baseline: str | None = None
+) -> Fitted:
+    """With the plan's learner, or one of `BASELINES`. It is not told which the test rows are."""
+    learner = BASELINES[baseline] if baseline else learner_for(plan)
+    return learner.fit(context, plan, split._replace(test=split.test[:0]), stage)
 
 
 def make_run(context: FitContext, fitted: Fitted, schema: Schema) -> Run:

@@ -74,7 +74,7 @@ def train(
     >>> from sklearn.datasets import load_wine
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     load_wine(as_frame=True).frame.to_csv(f"{folder}/wine.csv", index=False)
-    ...     run = vf.train(f"{folder}/wine.csv", f"{folder}/run", {"train.epochs": 30})
+    ...     run = vf.train(f"{folder}/wine.csv", f"{folder}/run")
     >>> run.metrics["test"]["accuracy"] > 0.9
     True
     """

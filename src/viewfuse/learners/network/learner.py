@@ -6,7 +6,6 @@ import numpy as np
 from torch import Tensor, nn
 
 from viewfuse.data import Split
-from viewfuse.evaluation import fit_temperature
 from viewfuse.learners.base import Budget, Fitted, Learner, Stage
 from viewfuse.learners.context import Encoders, FitContext
 from viewfuse.learners.network import tuning
@@ -67,7 +66,7 @@ class NetworkLearner(Learner):
         if refit and best:  # the final network has seen the validation rows, so a trial's must do
             curves["trial"], temperature = best["curve"], best["temperature"]
         elif len(rows := split.validation):
-            temperature = fit_temperature(trainer.logits(rows), context.targets[rows])
+            temperature = tuning.best_temperature(trainer, trainer.logits(rows), rows)
         trainer.classifier.temperature.fill_(temperature)
         record = [
             {
@@ -80,4 +79,7 @@ class NetworkLearner(Learner):
         ]
         step_seconds = history.seconds / trainer.steps
         parts = cls.for_plan(plan), trainer.classifier, trainer.loaders, trainer.rows, plan
-        return Fitted(*parts, curves, record, trainer.batch_size / step_seconds, step_seconds)
+        speed = trainer.batch_size / step_seconds
+        return Fitted(
+            *parts, curves, record, samples_per_second=speed, seconds_per_step=step_seconds
+        )

@@ -1,6 +1,7 @@
 """Choose between encoders by short trials on validation rows."""
 
 from dataclasses import replace
+from functools import partial
 
 from viewfuse.checkpoints import CheckpointStore
 from viewfuse.data import Split, subsample
@@ -10,7 +11,7 @@ from viewfuse.learners.context import FitContext
 from viewfuse.learners.network.architectures import architecture_for
 from viewfuse.learners.network.plan import complete_settings
 from viewfuse.learners.network.trainer import Trainer
-from viewfuse.settings import Settings
+from viewfuse.settings import Overrides, Settings
 from viewfuse.views import encoder_candidates, fit_views
 
 PILOT_PASSES, PILOT_STEPS = 2000, 250
@@ -22,6 +23,14 @@ def choose_encoder(context: FitContext, settings: Settings, split: Split) -> Set
     candidates = encoder_candidates(dataset, settings, split.train)
     if not (is_open and candidates and len(split.validation)) or context.encoders:
         return settings
+    key = settings.updated({"model.learner": None}), split.train.tobytes()
+    trials = partial(_best_candidate, context, settings, split)
+    return settings.updated(context.reuse(("pilot", key[1]), key, trials))  # once for all learners
+
+
+def _best_candidate(context: FitContext, settings: Settings, split: Split) -> Overrides:
+    dataset = context.dataset
+    candidates = encoder_candidates(dataset, settings, split.train)
     passes = sum(view.encoder_passes for view in fit_views(dataset, split.train, settings))
     share = min((settings.budget or FULL_PILOT_MINUTES) / FULL_PILOT_MINUTES, 1)
     limit = round(PILOT_PASSES // passes * share)
@@ -37,5 +46,4 @@ def choose_encoder(context: FitContext, settings: Settings, split: Split) -> Set
         scores[title] = accuracy(trainer.logits(validation), context.targets[validation])
     results = "; ".join(f"{title}, {score:.1%}" for title, score in scores.items())
     context.progress.status(f"Accuracy on validation samples after short trials: {results}.")
-    best = max(candidates, key=lambda candidate: scores[candidate.title])
-    return settings.updated(best.overrides)
+    return max(candidates, key=lambda candidate: scores[candidate.title]).overrides

@@ -16,9 +16,9 @@ from viewfuse.evaluation import accuracy
 from viewfuse.inference import CLEAN, Corruption, predict
 from viewfuse.learners.base import Stage
 from viewfuse.learners.context import FitContext
+from viewfuse.learners.corruption import corrupt_views
 from viewfuse.learners.network import objective
 from viewfuse.learners.network.build import build_classifier
-from viewfuse.learners.corruption import corrupt_views
 from viewfuse.learners.network.plan import Schedule
 from viewfuse.models.network import Network
 from viewfuse.settings import Settings

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 
 from viewfuse.data import Rows, Split
-from viewfuse.evaluation import accuracy, fit_temperature
+from viewfuse.evaluation import accuracy, evenly_spaced, fit_temperature
 from viewfuse.inference import MISSING, Corruption
 from viewfuse.learners.base import Stage
 from viewfuse.learners.context import FitContext
@@ -41,12 +41,19 @@ def untuned_regularizers(plan: Settings) -> Any:
     return CANDIDATES[0] if plan.regularizers is None else plan.model_dump()["regularizers"]
 
 
+def best_temperature(trainer: Trainer, logits: torch.Tensor, rows: Rows) -> float:
+    given = trainer.context.dataset.weights
+    weights = None if given is None else torch.tensor(given[rows])
+    return fit_temperature(logits, trainer.context.targets[rows], weights)
+
+
 def _validate(trainer: Trainer, rows: Rows) -> dict[str, Any]:
     """The temperature, the accuracy and each sample's calibrated loss, which is half that with all
     views and half that with one missing.
     """
     targets, logits = trainer.context.targets[rows], trainer.logits(rows)
-    temperature, views = fit_temperature(logits, targets), trainer.classifier.views
+    temperature = best_temperature(trainer, logits, rows)
+    views = evenly_spaced(trainer.classifier.views)
 
     def losses(logits: torch.Tensor) -> torch.Tensor:
         return F.cross_entropy(logits / temperature, targets, reduction="none")

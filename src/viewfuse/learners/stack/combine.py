@@ -142,7 +142,7 @@ def _fit_gate(combiner: Combiner, clean: HeldOut, corrupted: HeldOut) -> None:
         penalty = penalty + 0.05 * others.square().sum() + _weight_penalty(combiner)
         return _total_loss(logits + combiner.log_prior, labels) + penalty
 
-    free = [slopes, combiner.gate_bias, combiner.log_importance, combiner.bends]
+    free: list[Tensor] = [slopes, combiner.gate_bias, combiner.log_importance, combiner.bends]
     _minimize(loss, [combiner.block_weights], free)
 
 

@@ -111,7 +111,9 @@ def _trees_would_help(blocks: list[Block], relevance: Tensor) -> bool:
         return True
     fold = last.task.fold(0)
     probe = trees.probe_trees(last.columns, last.task, relevance)
-    scores = torch.cat([*(block.scores(fold, 0) for block in others), last.scores(fold, 0, probe)], 1)
+    scores = torch.cat(
+        [*(block.scores(fold, 0) for block in others), last.scores(fold, 0, probe)], 1
+    )
     both = torch.stack([scores, F.pad(scores[:, :-1], (0, 0, 0, 1))], 1)
     loss, loss_without = calibrate(both, torch.ones(both.shape[:2]), fold)[-1].tolist()
     price = min(TREE_PRICE * (len(fold.prior) - 1), MAX_TREE_PRICE)

@@ -106,10 +106,7 @@ def _fit_on_landmarks(matrix: Matrix, task: Task) -> list[KernelExpert]:
     best = int(skill.argmax())
     chosen = [*(candidates[best] for candidates in solutions), solve(total, RIDGES[best])]
     no_line = torch.zeros(matrix.width, classes), torch.zeros(classes)
-    return [
-        KernelExpert(landmarks, whitening @ x, *no_line)
-        for x in chosen
-    ]
+    return [KernelExpert(landmarks, whitening @ x, *no_line) for x in chosen]
 
 
 def fit_kernel(matrix: Matrix, task: Task) -> list[KernelExpert]:

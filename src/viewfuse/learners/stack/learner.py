@@ -105,9 +105,7 @@ class StackLearner(Learner):
     def plan(
         cls, context: FitContext, settings: Settings, split: Split, budget: Budget
     ) -> Settings:
-        name = "auto" if settings.model.name == cls.name else settings.model.name
-        settings = settings.updated({"model.learner": cls.name, "model.name": name})
-        settings = choose_encoder(context, settings, split)
+        settings = choose_encoder(context, settings.updated({"model.learner": cls.name}), split)
         if settings.budget is None:
             return complete_stack(context, settings, split)
         return stack_within(context, settings, split, settings.budget, budget)
@@ -119,11 +117,8 @@ class StackLearner(Learner):
     @classmethod
     @torch.no_grad()
     def fit(cls, context: FitContext, plan: Settings, split: Split, stage: Stage) -> Fitted:
-        began, runtime, loaders = (
-            time.monotonic(),
-            context.runtime,
-            context.loaders(plan, split.development),
-        )
+        began, runtime = time.monotonic(), context.runtime
+        loaders = context.loaders(plan, split.development)
         views, classes = [loader.view for loader in loaders], len(context.dataset.classes)
         task = make_task(context, plan, split, one_fold=trains_encoders(views))
         with runtime.seeded(plan.seed, "experts"):
@@ -171,9 +166,8 @@ class StackLearner(Learner):
 def _expert_table(stack: Stack, clean: HeldOut, views: list[View]) -> list[dict[str, Any]]:
     """For the report: each block's held-out accuracy, its weight, and its experts' shares in it."""
     combiner, scores, table = stack.combiner, clean.answers.scores, []
-    correct = (combiner.evidence(scores) + combiner.log_prior).argmax(2) == clean.task.labels[
-        :, None
-    ]
+    predicted = (combiner.evidence(scores) + combiner.log_prior).argmax(2)
+    correct = predicted == clean.task.labels[:, None]
     sizes = scores.var(3, correction=0).mean(0).sqrt() * combiner.expert_weights.cpu()
     for block, weight in enumerate(combiner.block_weights.tolist()):
         shares = (sizes[block] / sizes[block].sum().clamp_min(1e-12)).tolist()

@@ -23,9 +23,8 @@ MIN_STEP_SHARE = 0.5  # of the usual steps; a network that is cut shorter adds n
 
 def complete_stack(context: FitContext, settings: Settings, split: Split) -> Settings:
     """The network joins where it alone can read a view, and where there are many rows."""
-    name = "auto" if settings.model.name == "stack" else settings.model.name
-    settings = settings.updated({"model.learner": "stack", "model.name": name})
-    backbone = architecture_for(name).backbone
+    settings = settings.updated({"model.learner": "stack"})
+    backbone = architecture_for(settings.model.name).backbone
     settings = complete_encoder_settings(
         context.dataset, settings, split.train, context.runtime, backbone, context.encoders
     )
@@ -76,8 +75,7 @@ def stack_within(
     with_network = settings.updated({"stack.experts": list(dict.fromkeys([*experts, "network"]))})
     trainings = fits * (1 + tuning.TRIAL_SHARE * trials) / (1 - KERNEL_TIME_SHARE)
     usual = complete_stack(context, with_network, split)
-    request = with_network.updated({"model.learner": "stack", "model.name": usual.model.name})
-    timed = plan_within(context, request, split, minutes, budget._replace(trainings=trainings))
+    timed = plan_within(context, with_network, split, minutes, budget._replace(trainings=trainings))
     is_cut_short = (timed.train.steps or 0) < MIN_STEP_SHARE * (usual.train.steps or 0)
     if settings.stack.experts is not None or (is_cut_short and not is_needed):
         without = [kind for kind in experts if kind != "network"]

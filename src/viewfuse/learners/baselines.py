@@ -1,0 +1,118 @@
+"""Untuned scikit-learn models on all views side by side, to measure the others against.
+
+They live only in memory, so a run cannot hold one.
+"""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from viewfuse.data import Split, subsample
+from viewfuse.learners.base import Fitted, Learner, Stage
+from viewfuse.learners.context import FitContext
+from viewfuse.models.network import Output
+from viewfuse.models.stack.embedding import FeatureHashing
+from viewfuse.models.stack.panel import as_vectors
+from viewfuse.settings import Settings
+from viewfuse.views import in_chunks
+
+MAX_WIDTH, MAX_CELLS = 16_384, 50_000_000
+TINY = 1e-6  # the probability of a class that a model rules out
+
+
+class _Head(nn.Module):
+    def __init__(self, model: Any, width: int, class_count: int) -> None:
+        super().__init__()
+        self.model, self.class_count = model, class_count
+        self.hashing = FeatureHashing(width, MAX_WIDTH)
+
+    def columns(self, views: list[Tensor]) -> Tensor:
+        return self.hashing(_side_by_side(views)).float().cpu()
+
+    def forward(self, views: list[Tensor]) -> Output:
+        columns = self.columns(views).numpy()
+        logits = np.full((len(columns), self.class_count), np.log(TINY), np.float32)
+        if hasattr(self.model, "predict_proba"):
+            logits[:, self.model.classes_] = np.log(self.model.predict_proba(columns).clip(TINY))
+        else:
+            logits[np.arange(len(columns)), self.model.predict(columns)] = 0
+        scores = torch.from_numpy(logits).to(views[0].device)
+        return Output(scores, scores)
+
+
+def _side_by_side(views: list[Tensor]) -> Tensor:
+    return torch.cat([as_vectors(x).flatten(1) for x in views], 1)
+
+
+class Baseline(Learner):
+    max_rows: ClassVar[int] = 100_000
+
+    @classmethod
+    def model(cls, seed: int) -> Any:
+        raise NotImplementedError
+
+    @classmethod
+    @torch.no_grad()
+    def fit(cls, context: FitContext, plan: Settings, split: Split, stage: Stage) -> Fitted:
+        loaders = context.loaders(plan, split.development)
+        blanks = [loader.view.blank_features(loader.preprocessor) for loader in loaders]
+        width, classes = _side_by_side(blanks).shape[1], len(context.dataset.classes)
+        with context.runtime.seeded(plan.seed, "hashing"):
+            head = _Head(cls.model(plan.seed), width, classes)
+        classifier = context.classifier(loaders, head)
+        limit = min(cls.max_rows, MAX_CELLS // head.hashing.width)
+        rows = subsample(context.dataset, split.development, limit, plan.seed)
+        chunks = [
+            head.columns([loader.features(loader.load(chunk)) for loader in loaders])
+            for chunk in in_chunks(rows, classifier.views, large=False)
+        ]
+        head.model.fit(torch.cat(chunks).numpy(), context.targets[rows].numpy())
+        return Fitted(cls(), classifier, loaders, rows, plan)
+
+
+class Majority(Baseline):
+    name: ClassVar[str] = "commonest class"
+
+    @classmethod
+    def model(cls, seed: int) -> Any:
+        from sklearn.dummy import DummyClassifier
+
+        return DummyClassifier()
+
+
+class Logistic(Baseline):
+    name: ClassVar[str] = "logistic regression"
+
+    @classmethod
+    def model(cls, seed: int) -> Any:
+        from sklearn.linear_model import LogisticRegression
+
+        return LogisticRegression(max_iter=1000)
+
+
+class Svm(Baseline):
+    name: ClassVar[str] = "SVM"
+    max_rows: ClassVar[int] = 10_000  # its time grows with the square of the rows
+
+    @classmethod
+    def model(cls, seed: int) -> Any:
+        from sklearn.metrics.pairwise import rbf_kernel
+        from sklearn.svm import SVC
+
+        return SVC(C=10, kernel=rbf_kernel)  # the usual kernel, but as one matrix product
+
+
+class Forest(Baseline):
+    name: ClassVar[str] = "random forest"
+    max_rows: ClassVar[int] = 50_000
+
+    @classmethod
+    def model(cls, seed: int) -> Any:
+        from sklearn.ensemble import RandomForestClassifier
+
+        return RandomForestClassifier(random_state=seed, n_jobs=torch.get_num_threads())
+
+
+BASELINES: dict[str, type[Learner]] = {x.name: x for x in (Majority, Logistic, Svm, Forest)}
