@@ -1,4 +1,4 @@
-"""What the defaults promise. Each test also shows that its data could tell if they did not."""
+"""What the fusion network promises. Each test also shows that its data could tell if they did not."""
 
 import numpy as np
 import pytest
@@ -14,7 +14,7 @@ def fit(views, labels, settings):
     return vf.MultiViewClassifier(0, settings=quick | settings).fit(views, labels)
 
 
-def test_the_default_survives_a_corrupted_view_where_plain_fusion_does_not():
+def test_it_survives_a_corrupted_view_where_plain_fusion_does_not():
     """Either view is enough, but one is so much clearer that a plain network relies on it."""
     rng, labels = np.random.default_rng(0), np.arange(1800) % 3
     clear, faint = (np.eye(3, 8)[labels] * gap + rng.normal(size=(1800, 8)) for gap in (10, 4))
@@ -53,8 +53,14 @@ def test_class_weights_raise_a_rare_class_recall():
         rng.normal(size=(2000, 4)) + 0.8 * labels[:, None],
         rng.normal(size=(500, 4)) + 0.8,
     )
-    default, unweighted = (
-        fit([features], labels, settings).predict([rare]).mean()
-        for settings in ({}, {"train.class_balance": 0})
-    )
-    assert default > unweighted + 0.15
+    stack, network = {}, {"model.width": 32, "train.steps": 200}
+    for learner in (stack, network):
+        unweighted, by_setting, by_argument = (
+            vf.MultiViewClassifier(0, **options).fit([features], labels).predict([rare]).mean()
+            for options in (
+                {"settings": learner},
+                {"settings": learner | {"train.class_balance": 1}},
+                {"settings": learner, "class_weight": "balanced"},
+            )
+        )
+        assert min(by_setting, by_argument) > unweighted + 0.3

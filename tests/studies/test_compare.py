@@ -17,18 +17,29 @@ QUICK = ["--out", "out", "--set", "train.steps=8", "--set", "model.width=16"]
 def test_compare_runs_every_arm_and_repeats_no_work(tmp_path, cli, monkeypatch):
     data, trainings, real = samples.npz(tmp_path), [], Trainer.run
     monkeypatch.setattr(Trainer, "run", lambda *args: trainings.append(1) or real(*args))
-    assert "cannot be told from noise" in cli("compare", data, "--seeds", 2, *QUICK).out
+    assert "cannot be told from noise" in cli("compare", data, "--seeds=2", "--arm=all", *QUICK).out
     table = pd.read_csv(tmp_path / "out/results.csv")
     assert {"plain", "CCA", "kernel Min-Max", "view dropout", "a alone", "default"} < set(
         table["arm"]
     )
     results = json.loads((tmp_path / "out/results.json").read_text())
-    assert {len(arm["tuning"]) for arm in results["arms"] if arm["name"] != "default"} == {3}
+    assert {len(arm["tuning"]) for arm in results["arms"][:12]} == {3}
     assert "| CorrReg |" in (tmp_path / "out/results.md").read_text()
     trainings.clear()
     cli("compare", data, "--seeds", 3, "--arm", "corrreg", *QUICK)
     assert len(trainings) == 2
     cli("compare", data, "--seed", 9, *QUICK, error="seed was 0 and is now 9")
+
+
+def test_the_default_is_measured_against_simple_baselines_and_each_view(tmp_path, cli):
+    arms = ["commonest class", "logistic regression", "SVM", "random forest", "b alone"]
+    options = ["--out=out", "--set=train.steps=8", "--model=stack"]
+    cli("compare", samples.npz(tmp_path, 150), *options, *(f"--arm={arm}" for arm in arms))
+    table = pd.read_csv(tmp_path / "out/results.csv").query("measure == 'accuracy'")
+    table = table.set_index("arm")
+    assert set(table.loc[arms, "against"]) == {"default"} and set(table["seeds"]) == {3}
+    assert table.loc[arms[0], ["mean", "verdict"]].tolist() == [pytest.approx(100 / 3), "worse"]
+    assert table.loc[[*arms[1:], "default"], "mean"].min() > 85
 
 
 @pytest.mark.parametrize("sweep", ["corrreg.strength=0.1,10", "minmax.layer=fusion,encoders.0"])

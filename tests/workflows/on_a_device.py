@@ -23,6 +23,10 @@ TIMM = {"model.name": "test_resnet", "model.pretrained": False, "images.size": 3
 CASES = {
     "tables": (lambda root: samples.table_folder(root, 30), {}),
     "manifest": (lambda root: samples.manifest(root, 18), SCRATCH),
+    "stack": (
+        lambda root: samples.manifest(root, 30),
+        SCRATCH | {"model.learner": "stack", "stack.experts": ["kernel", "linear", "trees"]},
+    ),
     "rings": (lambda root: samples.rings(root, 12, 2), SCRATCH),
     "meshes": (lambda root: samples.meshes(root, 12, [".off"]), SCRATCH),
     "frozen": (lambda root: samples.photos(root, 12), TIMM | {"model.finetune": False}),

@@ -16,16 +16,19 @@ QUICK = {"train.steps": 30, "model.width": 16}
 FLAGS = [f"--set={key}={value}" for key, value in QUICK.items()]
 
 
-@pytest.mark.parametrize("count", [90, 600], ids=["untuned", "tuned"])
+@pytest.mark.parametrize(
+    ("count", "learner", "trials"), [(90, "stack", 0), (90, "fusion", 1), (600, "fusion", 3)]
+)
 def test_train_the_estimator_and_the_default_arm_of_compare_agree(
-    tmp_path, cli, monkeypatch, count
+    tmp_path, cli, monkeypatch, count, learner, trials
 ):
     data, fits, real = samples.npz(tmp_path, count), {}, runner.fit
     monkeypatch.setattr(runner, "fit", lambda *args: fits.setdefault(args[3].title, real(*args)))
-    cli("compare", data, "--out=out", "--arm=default", "--seeds=1", "--seed=3", *FLAGS)
-    run = vf.train(data, tmp_path / "run", QUICK | {"seed": 3})
-    assert len(run.metrics["tuning"]) == (3 if count == 600 else 1)
-    estimator = vf.MultiViewClassifier(3, settings=QUICK | {"data.test_share": 0.2})
+    flags, settings = [*FLAGS, f"--model={learner}"], QUICK | {"model.name": learner}
+    cli("compare", data, "--out=out", "--arm=default", "--seeds=1", "--seed=3", *flags)
+    run = vf.train(data, tmp_path / "run", settings | {"seed": 3})
+    assert len(run.metrics["tuning"]) == trials
+    estimator = vf.MultiViewClassifier(3, settings=settings | {"data.test_share": 0.2})
     estimator.fit(*samples.blobs(count))
     for other in (fits["default, seed 1 of 1"].classifier, estimator.run_.classifier.float()):
         torch.testing.assert_close(other.state_dict(), run.classifier.state_dict(), atol=0, rtol=0)

@@ -180,9 +180,10 @@ def test_a_tracker_gets_the_figures(tmp_path, cli):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("learner", ["stack", "fusion"])
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_run_from_a_gpu_predicts_on_a_cpu(tmp_path, cli, kind):
+def test_a_run_from_a_gpu_predicts_on_a_cpu(tmp_path, cli, kind, learner):
     make, options = KINDS[kind]
     data = make(folder(tmp_path))
-    cli("train", data, "--out", "run", "--device", "cuda", *options)
+    cli("train", data, "--out", "run", "--device", "cuda", f"--set=model.learner={learner}", *options)
     assert vf.load(tmp_path / "run", "cpu").evaluate(data)["accuracy"] > 0.8

@@ -12,9 +12,10 @@ import viewfuse as vf
     ("make", "settings"),
     [
         (lambda root: samples.npz(root, 1501), {"train.steps": 60, "train.batch_size": 65}),
+        (lambda root: samples.npz(root, 301), {}),
         (
             lambda root: samples.rgbd(root, 77),
-            {"train.steps": 50, "model.name": "cnn", "train.batch_size": 15},
+            {"train.steps": 50, "model.name": "cnn", "model.learner": "stack", "train.batch_size": 15},
         ),
     ],
 )

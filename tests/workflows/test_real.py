@@ -17,6 +17,8 @@ from viewfuse.data import group_codes
         "cub": 0.85,
         "bbcsport": 0.9,
         "leaves": 0.95,
+        "wikipedia": 0.68,
+        "prokaryotic": 0.85,
     }.items(),
 )
 def test_tables(real_data, tmp_path, name, floor):
