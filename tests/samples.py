@@ -14,7 +14,7 @@ from viewfuse.progress import Progress
 from viewfuse.settings import Settings
 from viewfuse.workflows.prepare import open_dataset
 
-QUICK = {"train.steps": 30, "model.width": 16}
+QUICK = {"model.learner": "stack", "train.steps": 30, "model.width": 16}
 CLASSES = ["ant", "bee", "cat"]
 
 

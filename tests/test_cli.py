@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import samples
 
-QUICK = ["--set", "train.steps=30", "--set", "model.width=16"]
+QUICK = [f"--set={key}={value}" for key, value in samples.QUICK.items()]
 
 
 def test_bad_input_gets_one_clear_error(tmp_path, cli):

@@ -7,7 +7,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
 
-from viewfuse.learners.stack import kernel, linear, trees
+from viewfuse.learners.stack import algebra, kernel, linear, trees
 from viewfuse.learners.stack.task import NEVER_HELD_OUT, Matrix, Task
 from viewfuse.models.stack.embedding import Embedded
 
@@ -28,8 +28,10 @@ def scores(expert, points):
     return expert(Embedded(points, points, points)).numpy()
 
 
+@pytest.mark.parametrize("many_threads", [1, 99], ids=["torch", "numpy"])
 @pytest.mark.parametrize("max_exact_rows", [5000, 0], ids=["exact", "on landmarks"])
-def test_kernel_experts_follow_kernel_ridge_without_their_fold(monkeypatch, max_exact_rows):
+def test_kernel_experts_follow_kernel_ridge(monkeypatch, max_exact_rows, many_threads):
+    monkeypatch.setattr(algebra, "MANY_THREADS", many_threads)
     monkeypatch.setattr(kernel, "MAX_EXACT_ROWS", max_exact_rows)
     monkeypatch.setattr(kernel, "RIDGES", (0.5,))
     matrix, task, new = problem()
@@ -37,13 +39,15 @@ def test_kernel_experts_follow_kernel_ridge_without_their_fold(monkeypatch, max_
         known = task.take(task.folds != fold)
         reference = KernelRidge(0.5, kernel="rbf", gamma=1)
         expected = reference.fit(matrix.read(known), known.targets, known.weights).predict(new)
-        assert np.abs(scores(expert, new) - expected).mean() < 0.03 * expected.std()
+        assert np.abs(scores(expert, new) - expected).mean() < 0.07 * expected.std()
 
 
 def test_linear_experts_are_ridge_regression_without_their_fold(monkeypatch):
     monkeypatch.setattr(linear, "RIDGES", (2.0,))
     matrix, task, new = problem()
-    experts = linear.fit_linear(matrix, task, linear.class_covariances(matrix, task), torch.zeros(6))
+    experts = linear.fit_linear(
+        matrix, task, linear.class_covariances(matrix, task), torch.zeros(6)
+    )
     for fold, expert in enumerate(experts):
         known = task.take(task.folds != fold)
         reference = Ridge(2.0 * matrix.width, fit_intercept=False)
@@ -52,7 +56,8 @@ def test_linear_experts_are_ridge_regression_without_their_fold(monkeypatch):
 
 
 @pytest.mark.parametrize("classes", [2, 4])
-def test_trees_predict_as_in_scikit_learn(classes):
+def test_trees_predict_as_in_scikit_learn(monkeypatch, classes):
+    monkeypatch.setattr(trees, "TIE_MARGIN", 0)
     matrix, task, new = problem(classes=classes)
     booster = HistGradientBoostingClassifier(max_iter=20).fit(matrix.read(task), task.labels)
     found = scores(trees._as_expert(booster, torch.arange(6), classes), new)

@@ -12,7 +12,7 @@ import torch
 import viewfuse as vf
 from viewfuse.studies import runner
 
-QUICK = {"train.steps": 30, "model.width": 16}
+QUICK = samples.QUICK
 FLAGS = [f"--set={key}={value}" for key, value in QUICK.items()]
 
 
@@ -24,7 +24,7 @@ def test_train_the_estimator_and_the_default_arm_of_compare_agree(
 ):
     data, fits, real = samples.npz(tmp_path, count), {}, runner.fit
     monkeypatch.setattr(runner, "fit", lambda *args: fits.setdefault(args[3].title, real(*args)))
-    flags, settings = [*FLAGS, f"--model={learner}"], QUICK | {"model.name": learner}
+    flags, settings = [*FLAGS, f"--set=model.learner={learner}"], QUICK | {"model.learner": learner}
     cli("compare", data, "--out=out", "--arm=default", "--seeds=1", "--seed=3", *flags)
     run = vf.train(data, tmp_path / "run", settings | {"seed": 3})
     assert len(run.metrics["tuning"]) == trials

@@ -18,13 +18,14 @@ from viewfuse.runs.export import export_onnx
 
 SMALL = ["--set", "images.size=16", "--set", "mesh.views=3", "--set", "model.width=32"]
 SCRATCH = ["--model", "cnn", "--set", "train.steps=60", *SMALL]
-QUICK = {"train.steps": 40, "model.width": 32}
+STACK = ["--set", "model.learner=stack"]
+QUICK = {"model.learner": "stack", "train.steps": 40, "model.width": 32}
 KINDS = {
     "arrays": (samples.npz, ["--set", "train.steps=60"]),
-    "tables": (samples.table_folder, ["--set", "train.steps=60"]),
+    "tables": (samples.table_folder, []),
     "photos": (samples.photos, SCRATCH),
     "rgbd": (samples.rgbd, SCRATCH),
-    "manifest": (samples.manifest, SCRATCH),
+    "manifest": (samples.manifest, [*SCRATCH, *STACK]),
     "rings": (samples.rings, SCRATCH),
     "meshes": (samples.meshes, SCRATCH),
     "lenet": (samples.cifar, ["--model", "lenet", "--epochs", 40]),
@@ -65,7 +66,7 @@ def test_the_whole_job(tmp_path, cli, kind):
     np.testing.assert_allclose(table.filter(like="p_"), loaded.predict_proba(data), atol=1e-5)
     np.testing.assert_allclose(table.filter(like="share_").sum(axis=1), 1, atol=1e-4)
     assert list(table["label"]) == list(loaded.predict(data))
-    if kind in ("tables", "photos", "rgbd", "rings"):
+    if kind in ("arrays", "tables", "rgbd", "manifest", "rings"):
         cli("export", run, "--out", "m.onnx")
         assert_onnx_agrees(loaded, data, tmp_path / "m.onnx")
 
@@ -185,5 +186,14 @@ def test_a_tracker_gets_the_figures(tmp_path, cli):
 def test_a_run_from_a_gpu_predicts_on_a_cpu(tmp_path, cli, kind, learner):
     make, options = KINDS[kind]
     data = make(folder(tmp_path))
-    cli("train", data, "--out", "run", "--device", "cuda", f"--set=model.learner={learner}", *options)
+    cli(
+        "train",
+        data,
+        "--out",
+        "run",
+        "--device",
+        "cuda",
+        *options,
+        f"--set=model.learner={learner}",
+    )
     assert vf.load(tmp_path / "run", "cpu").evaluate(data)["accuracy"] > 0.8

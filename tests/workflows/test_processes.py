@@ -15,7 +15,12 @@ import viewfuse as vf
         (lambda root: samples.npz(root, 301), {}),
         (
             lambda root: samples.rgbd(root, 77),
-            {"train.steps": 50, "model.name": "cnn", "model.learner": "stack", "train.batch_size": 15},
+            {
+                "train.steps": 50,
+                "model.name": "cnn",
+                "model.learner": "stack",
+                "train.batch_size": 15,
+            },
         ),
     ],
 )

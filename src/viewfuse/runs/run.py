@@ -189,7 +189,7 @@ class Run:
         data = data.by_name if isinstance(data, Views) else data
         if isinstance(data, Mapping):
             known = {*names, *self.views, *self.schema.settings.kinds}
-            if unknown := [name for name in data if str(name) not in known]:
+            if unknown := [n for n in data if str(n) not in known and data[n] is not None]:
                 raise InputError(f"the model has no view {unknown[0]}; it has {listed}")
             return data
         if isinstance(data, pd.DataFrame):

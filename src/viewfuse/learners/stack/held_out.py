@@ -68,7 +68,7 @@ def held_out_answers(
 
     for fold, panel in enumerate(panels):
         # Shuffled, since a swapped view is taken from the sample before.
-        places = np.flatnonzero(task.folds == fold)
+        places = np.flatnonzero(task.folds.numpy() == fold)
         for chunk in in_chunks(places[torch.randperm(len(places)).numpy()], views, large=False):
             features = [loader.features(loader.load(task.rows[chunk])) for loader in loaders]
             clean.append((ask(panel, features), torch.from_numpy(chunk)))

@@ -78,7 +78,7 @@ def _fit_on_landmarks(matrix: Matrix, task: Task) -> list[KernelExpert]:
     inner = _gaussian(landmarks, landmarks)
     inner.diagonal().add_(JITTER)
     factor = torch.linalg.cholesky(inner.double())
-    whitening = torch.linalg.inv(factor).T.float().contiguous()
+    whitening = torch.linalg.inv(factor).T.float().contiguous()  # float32 sums need this first
 
     def features(points: Tensor) -> Tensor:
         return product(_gaussian(points, landmarks), whitening)

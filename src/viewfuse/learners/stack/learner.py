@@ -13,6 +13,7 @@ from viewfuse.learners.context import Encoders, FitContext
 from viewfuse.learners.network.learner import NetworkLearner
 from viewfuse.learners.network.pilot import choose_encoder
 from viewfuse.learners.network.plan import trains_encoders
+from viewfuse.learners.stack.algebra import one_thread
 from viewfuse.learners.stack.combine import HeldOut, fit_combiner
 from viewfuse.learners.stack.experts import Block, fit_blocks
 from viewfuse.learners.stack.held_out import held_out_answers, make_task
@@ -121,7 +122,7 @@ class StackLearner(Learner):
         loaders = context.loaders(plan, split.development)
         views, classes = [loader.view for loader in loaders], len(context.dataset.classes)
         task = make_task(context, plan, split, one_fold=trains_encoders(views))
-        with runtime.seeded(plan.seed, "experts"):
+        with runtime.seeded(plan.seed, "experts"), one_thread("blas"):
             embedder = _embedder(views, [x.view.blank_features(x.preprocessor) for x in loaders])
             with context.progress.task("Fitting experts", len(embedder.embedded) + 2) as advance:
                 blocks = fit_blocks(embedder, loaders, task, plan.stack, advance)
@@ -137,7 +138,7 @@ class StackLearner(Learner):
         del blocks
         combiner = Combiner(len(views), len(panel.kinds), classes)
         combiner.log_prior.copy_(task.prior.log())
-        with runtime.seeded(plan.seed, "combiner"):
+        with runtime.seeded(plan.seed, "combiner"), one_thread("blas"):
             if (task.folds >= 0).sum() < MIN_HELD_OUT:  # then answers on seen rows must do
                 fold_panels, task = [panel], task.as_one_fold()
             clean, corrupted = held_out_answers(

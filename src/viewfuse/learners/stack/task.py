@@ -51,9 +51,8 @@ class Task:
             return self
         sizes = torch.bincount(self.labels, minlength=len(self.prior))
         caps = torch.arange(1, limit + 1)
-        cap = caps[
-            np.searchsorted(torch.minimum(caps[:, None], sizes).sum(1), limit).clip(max=limit - 1)
-        ]
+        totals = torch.minimum(caps[:, None], sizes).sum(1)
+        cap = 1 + int((totals < limit).sum())  # the least number per class that fills the limit
         chance = (cap / sizes).clamp_max(1)[self.labels]
         is_kept = torch.rand(len(self)) < chance
         weights = self.weights / chance

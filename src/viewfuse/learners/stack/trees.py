@@ -1,11 +1,13 @@
 """Gradient-boosted trees from scikit-learn, for thresholds, interactions and mixed columns."""
 
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from viewfuse.learners.stack.algebra import one_thread
 from viewfuse.learners.stack.task import Matrix, Task
 from viewfuse.models.stack.experts import TreeExpert
 
@@ -13,6 +15,7 @@ MIN_ROWS_PER_CLASS = 40
 MAX_COLUMNS, MAX_CELLS = 256, 30_000_000
 MAX_TREES, MAX_ROUNDS, MAX_DEPTH = 2000, 400, 8
 PROBE_ROUNDS, PROBE_ROWS = 8, 10_000
+MIN_THREADED_CELLS = 1_000_000  # on fewer, threads gain little, and crawl on a busy machine
 TIE_MARGIN = 1e-5  # a threshold can equal a value, whose rounding must not change its side
 
 
@@ -68,7 +71,9 @@ def _grow(
     }
     weights = None if (task.weights == 1).all() else task.weights.numpy()
     booster = HistGradientBoostingClassifier(**defaults | options)
-    booster.fit(matrix.read(task, columns).numpy(), task.labels.numpy(), weights, **validation)
+    values = matrix.read(task, columns).numpy()
+    with one_thread("openmp") if values.size < MIN_THREADED_CELLS else nullcontext():
+        booster.fit(values, task.labels.numpy(), weights, **validation)
     return _as_expert(booster, columns, len(task.prior))
 
 
