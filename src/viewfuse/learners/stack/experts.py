@@ -19,7 +19,7 @@ from viewfuse.views import ViewLoader
 
 KEPT_CELLS = 40_000_000  # a table of up to this many is embedded only once
 SAMPLED_CELLS, MAX_SAMPLED_ROWS = 8_000_000, 4000
-EVEN_SHARE = 0.1  # of the joint kernel's distance, whatever the views' skill alone
+EVEN_SHARE = 0.3  # of the joint kernel's distance, whatever the views' skill alone
 MIN_TREE_GAIN = 3.0  # in total log loss; chance alone gives about 0.5
 TREE_PRICE, MAX_TREE_PRICE = 0.007, 0.06  # shares of that loss; each class costs a tree per round
 

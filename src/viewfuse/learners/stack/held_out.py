@@ -14,15 +14,17 @@ from viewfuse.models.stack.panel import Answers, Panel
 from viewfuse.settings import Settings, TrainSettings
 from viewfuse.views import ViewLoader, in_chunks
 
-FOLDS = 5
+FOLDS, SMALL_DATA_FOLDS = 5, 10
 ENOUGH_HELD_OUT = 1000  # rows; each further fold costs a fit
 MAX_HELD_OUT = 5000
 CORRUPTED_ROWS, MAX_REPEATS = 1500, 4
 
 
 def fold_count(rows: int) -> int:
-    """How many of the five folds are held out in turn."""
-    return int(np.clip(round(FOLDS * ENOUGH_HELD_OUT / rows), 1, FOLDS))
+    """How many folds are held out in turn. For large data, that is only some of the five."""
+    if rows <= ENOUGH_HELD_OUT:
+        return SMALL_DATA_FOLDS  # so that each fold's experts are nearly as good as the final ones
+    return max(round(FOLDS * ENOUGH_HELD_OUT / rows), 1)
 
 
 def make_task(context: FitContext, plan: Settings, split: Split, one_fold: bool) -> Task:
@@ -31,8 +33,9 @@ def make_task(context: FitContext, plan: Settings, split: Split, one_fold: bool)
     if (one_fold or len(rows) > MAX_EXACT_ROWS) and len(split.validation):
         folds = np.where(np.isin(rows, split.validation), 0, NEVER_HELD_OUT)
     else:
-        folds = fold_numbers(context.dataset, rows, FOLDS, plan.seed, keep_classes=True)
-        folds[folds >= fold_count(len(rows))] = NEVER_HELD_OUT
+        count = fold_count(len(rows))
+        folds = fold_numbers(context.dataset, rows, max(count, FOLDS), plan.seed, keep_classes=True)
+        folds[folds >= count] = NEVER_HELD_OUT
         used = np.unique(folds[folds >= 0])
         folds = np.where(folds >= 0, np.searchsorted(used, folds), NEVER_HELD_OUT)
     labels, weights = context.targets[rows], context.sample_weights(plan, rows)[rows]

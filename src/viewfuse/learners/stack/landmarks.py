@@ -5,9 +5,11 @@ import torch
 from torch import Tensor
 
 from viewfuse.learners.stack.algebra import product
+from viewfuse.models.stack.embedding import MEAN_SQUARED_DISTANCE
 
 ROWS_PER_LANDMARK = 2  # so that the rows cannot be solved for
 MIXED_ROWS = 5
+FILL_SPREAD = 0.4
 RANDOM_LANDMARKS = 32  # these serve data that has only a few distinct rows
 MAX_LANDMARKS, MAX_LANDMARK_CELLS = 2048, 600_000
 
@@ -22,17 +24,30 @@ def _distinct(points: Tensor) -> Tensor:
     return points[np.unique(keys.numpy(), axis=0, return_index=True)[1]]
 
 
+def _nearest(centres: Tensor, points: Tensor) -> Tensor:
+    """(centres, MIXED_ROWS, width)."""
+    closeness = product(2 * centres, points.T).sub_(points.square().sum(1))
+    return points[closeness.topk(MIXED_ROWS).indices]
+
+
+def _fill_in(landmarks: Tensor) -> Tensor:
+    """In few dimensions the bumps' places matter, so more are mixed from the landmarks alone."""
+    count, width = landmarks.shape
+    centres = landmarks[: landmark_limit(width) - count if count > width else 0]
+    steps = _nearest(centres, landmarks) - centres[:, None]
+    return centres + (FILL_SPREAD * torch.randn(len(centres), MIXED_ROWS, 1) * steps).sum(1)
+
+
 def make_landmarks(points: Tensor) -> Tensor:
-    """Each is the mean of a few distinct neighbouring `points`, or else random."""
+    """Means of a few distinct neighbouring `points`, mixtures of those, and some random ones."""
     points, width = _distinct(points), points.shape[1]
-    random = torch.randn(RANDOM_LANDMARKS, width) / (2 * width) ** 0.5
+    random = torch.randn(RANDOM_LANDMARKS, width) * (MEAN_SQUARED_DISTANCE / 2 / width) ** 0.5
     if len(points) < 2 * MIXED_ROWS:
         return random
     count = min(len(points) // ROWS_PER_LANDMARK, landmark_limit(width))
-    centres = points[torch.randperm(len(points))[:count]]
-    closeness = product(2 * centres, points.T).sub_(points.square().sum(1))
-    neighbours = points[closeness.topk(MIXED_ROWS).indices]
+    neighbours = _nearest(points[torch.randperm(len(points))[:count]], points)
     means = neighbours.mean(1)
     # A mean lies nearer the origin than its rows do, and in many dimensions much nearer.
     stretch = neighbours.norm(dim=2).mean(1) / means.norm(dim=1).clamp_min(1e-6)
-    return torch.cat([means * stretch[:, None], random])
+    landmarks = means * stretch[:, None]
+    return torch.cat([landmarks, _fill_in(landmarks), random])

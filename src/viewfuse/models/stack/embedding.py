@@ -13,6 +13,7 @@ ROWS_PER_DIRECTION = 6  # directions found from fewer rows describe those rows, 
 WHITENING_POWER = 0.375  # 0.5 would give the leading directions equal variance
 MAX_POINT_WIDTH = 16_384
 MANY_COLUMNS = 24  # beyond this, a row's direction says more than its length
+MEAN_SQUARED_DISTANCE = 0.5  # between two points, which sets the kernel's width
 RANGE_MARGIN = 0.5  # in deviations, beyond the training rows' extremes
 
 
@@ -20,7 +21,7 @@ class Embedded(NamedTuple):
     columns: Tensor
     """(batch, width): standardised, with long tails compressed."""
     points: Tensor
-    """(batch, point width): scaled so that two samples' squared distance is 1 on average."""
+    """(batch, point width): scaled to `MEAN_SQUARED_DISTANCE`."""
     components: Tensor
     """(batch, directions): the leading principal components."""
 
@@ -57,6 +58,7 @@ class ViewEmbedding(nn.Module):
 
     low: Tensor
     high: Tensor
+    column_weights: Tensor
     directions: Tensor
     shrinkage: Tensor
     centre: Tensor
@@ -69,6 +71,7 @@ class ViewEmbedding(nn.Module):
         rank = min(width, MAX_DIRECTIONS)
         self.register_buffer("low", torch.zeros(width))
         self.register_buffer("high", torch.zeros(width))
+        self.register_buffer("column_weights", torch.ones(width))
         self.register_buffer("directions", torch.zeros(self.point_width, rank))
         self.register_buffer("shrinkage", torch.zeros(rank, self.point_width))
         self.register_buffer("centre", torch.zeros(self.point_width))
@@ -79,7 +82,11 @@ class ViewEmbedding(nn.Module):
         self.tails.fit(chunks)
         self.low.copy_(self.tails.floor - RANGE_MARGIN)
         self.high.copy_(self.tails.floor + 1 / self.tails.gain + RANGE_MARGIN)
-        hashed = self.hashing(self.tails(sample))
+        columns = self.tails(sample)
+        # Standardising inflates a column that is seldom off its usual value, as at an image's edge.
+        ranges = (columns.amax(0) - columns.amin(0)).clamp_min(2)
+        self.column_weights.copy_((ranges.quantile(0.25) / ranges).clamp_max(1).sqrt())
+        hashed = self.hashing(columns * self.column_weights)
         rank = min(len(self.shrinkage), max(len(sample) // ROWS_PER_DIRECTION, 1))
         _, singular, vectors = torch.svd_lowrank(hashed, min(rank + 16, *hashed.shape), niter=2)
         variance = singular[:rank].square() / len(sample) + hashed.square().mean().clamp_min(1e-12)
@@ -88,7 +95,8 @@ class ViewEmbedding(nn.Module):
         self.shrinkage[:rank] = (vectors[:, :rank] * (factors - 1)).T
         points, _ = self._whiten(hashed)
         self.centre.copy_(points.mean(0))
-        self.scale.copy_((2 * points.var(0, correction=0).sum()).clamp_min(1e-6).rsqrt())
+        squared_distance = (2 * points.var(0, correction=0).sum()).clamp_min(1e-6)
+        self.scale.copy_((MEAN_SQUARED_DISTANCE / squared_distance).sqrt())
 
     def _whiten(self, hashed: Tensor) -> tuple[Tensor, Tensor]:
         components = hashed @ self.directions
@@ -105,5 +113,5 @@ class ViewEmbedding(nn.Module):
         return self.tails(in_range) * present
 
     def forward(self, columns: Tensor, present: Tensor) -> Embedded:
-        points, components = self._whiten(self.hashing(columns))
+        points, components = self._whiten(self.hashing(columns * self.column_weights))
         return Embedded(columns, (points - self.centre) * (self.scale * present), components)
