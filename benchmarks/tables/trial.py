@@ -74,9 +74,11 @@ def autogluon(views, y, test_views, test_y, seed) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         model, began = TabularPredictor("y", path=folder, verbosity=0), time.perf_counter()
         options = {"time_limit": AUTOGLUON_SECONDS, "num_cpus": 1}
-        model.fit(table.assign(y=y), presets="medium_quality", **options)
+        # As text, or it takes many classes for a regression.
+        model.fit(table.assign(y=y.astype(str)), presets="medium_quality", **options)
         seconds = time.perf_counter() - began
-        return {"clean": 100 * np.mean(model.predict(test) == test_y), "seconds": seconds}
+        correct = model.predict(test) == test_y.astype(str)
+        return {"clean": 100 * correct.mean(), "seconds": seconds}
 
 
 def viewfuse(settings, views, y, test_views, test_y, seed) -> dict[str, float]:
