@@ -6,6 +6,7 @@ import traceback
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from importlib.util import find_spec
 from itertools import takewhile
 
 PYTHON_NAMES = {
@@ -92,6 +93,12 @@ def reading(path: object, what: str, fix: str) -> Iterator[None]:
             ) from error
         cause = " ".join(str(error).split())[:200] or type(error).__name__
         raise InputError(f"{path}: cannot be read as {what} ({cause}). {fix}") from error
+
+
+def require_extra(source: object, *packages: str) -> None:
+    """For a library that only a rarer format or model needs."""
+    if not all(map(find_spec, packages)):
+        raise InputError(f"{source}: needs more libraries. Run: pip install {' '.join(packages)}")
 
 
 def format_list(items: Sequence[object], limit: int = 5) -> str:

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import date
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
@@ -32,12 +33,22 @@ from viewfuse.workflows.fit import fit, make_plan, make_run
 from viewfuse.workflows.prepare import prepare
 
 
+def _is_column(values: Any) -> bool:
+    """Whether it is a sequence of texts, paths or dates."""
+    is_flat = isinstance(values, list | tuple) or getattr(values, "ndim", 0) == 1
+    cells = list(values[:50]) if is_flat and not sp.issparse(values) else []
+    has_numbers = any(isinstance(cell, int | float) and cell == cell for cell in cells)
+    return not has_numbers and any(
+        isinstance(x, str | os.PathLike | date | np.datetime64) for x in cells
+    )
+
+
 def _is_view(item: Any) -> bool:
     """Whether an entry of a list is a whole view, rather than one sample's row."""
     if isinstance(item, list | tuple):
-        sample_types = (list, tuple, np.ndarray, str, os.PathLike)
+        sample_types = (list, tuple, np.ndarray, str, os.PathLike, date)
         return any(isinstance(cell, sample_types) for cell in item[:50])
-    return item is None or getattr(item, "ndim", 0) >= 2
+    return item is None or getattr(item, "ndim", 0) >= 2 or _is_column(item)
 
 
 class MultiViewClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
@@ -137,12 +148,22 @@ class MultiViewClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             views = {f"view{number}": names for number, names in enumerate(self.views, 1)}
         return {str(view): list(map(str, np.ravel(names))) for view, names in views.items()}
 
+    def _named(self, views: Sequence[Any]) -> Any:
+        names = self.run_.schema.inputs
+        return dict(zip(names, views, strict=True)) if len(names) == len(views) else views
+
     def _by_view(self, X: Any, fitting: bool = False) -> Any:
         X = X.by_name if isinstance(X, Views) else X
         if isinstance(X, Mapping) and not sp.issparse(X):
             return X
+        if _is_column(X) or getattr(X, "ndim", 0) > 2:
+            X = [X]
         if isinstance(X, list | tuple) and X and all(map(_is_view, X)):
-            return {f"view{index + 1}": view for index, view in enumerate(X)} if fitting else X
+            return (
+                {f"view{index + 1}": view for index, view in enumerate(X)}
+                if fitting
+                else self._named(X)
+            )
         if self._named_columns():
             if not isinstance(X, pd.DataFrame):
                 raise InputError("views names columns, so X must be a data frame")

@@ -7,7 +7,8 @@ from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
-TABLE_SUFFIXES = {".csv", ".tsv"}
+CSV_SUFFIXES = {".csv", ".tsv"}
+WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 CONTACT_SHEET = "viewfuse-contact-sheet.png"
 _JUNK = re.compile(
     r"\..*|~\$.*|__macosx|__pycache__|@eadir|thumbs\.db|desktop\.ini|" + CONTACT_SHEET,
@@ -32,6 +33,12 @@ def list_files(root: Path) -> list[Path]:
         folders[:] = sorted(filterfalse(_JUNK.fullmatch, folders), key=natural_key)
         found += [Path(folder, n) for n in sorted(names, key=natural_key) if not _JUNK.fullmatch(n)]
     return found
+
+
+def is_table(path: Path) -> bool:
+    if path.suffix.lower() == ".gz":
+        return Path(path.stem).suffix.lower() in {*CSV_SUFFIXES, ".txt"}
+    return path.suffix.lower() in {*CSV_SUFFIXES, *WORKBOOK_SUFFIXES, ".parquet", ".arff"}
 
 
 def with_suffix(files: Sequence[Path], suffixes: Container[str]) -> list[Path]:

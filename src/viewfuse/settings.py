@@ -14,7 +14,7 @@ Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0)]
 Weight = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, lt=1)]
-ColumnType = Literal["number", "text"]
+ColumnType = Literal["number", "category", "text", "date"]
 ExpertKind = Literal["kernel", "linear", "trees", "network"]
 Side = Annotated[int, Field(ge=8, le=2048)]
 
@@ -75,6 +75,7 @@ class ReadSettings(Section):
     only: list[str] = []
     separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None
     decimal: Literal[".", ","] | None = None
+    day_first: bool | None = None
     encoding: str | None = None
     header: bool | None = None
     samples_in: Literal["rows", "columns"] | None = None
@@ -89,6 +90,7 @@ class ReadSettings(Section):
 
 class DataSettings(ReadSettings):
     skip_unreadable: bool = False
+    split_by: str | None = None
     test_share: Share = 0.2
     validation_share: Share | None = None
     max_samples: Count | None = None
@@ -115,6 +117,10 @@ class DepthSettings(Section):
 class MeshSettings(Section):
     views: Annotated[int, Field(ge=1, le=360)] = 12
     up: Literal["x", "y", "z"] | None = None
+
+
+class SeriesSettings(Section):
+    time_axis: Literal["first", "last"] | None = None
 
 
 class ModelSettings(Section):
@@ -176,6 +182,7 @@ class Settings(Section):
     images: ImageSettings = ImageSettings()
     depth: DepthSettings = DepthSettings()
     mesh: MeshSettings = MeshSettings()
+    series: SeriesSettings = SeriesSettings()
     model: ModelSettings = ModelSettings()
     train: TrainSettings = TrainSettings()
     stack: StackSettings = StackSettings()

@@ -38,7 +38,7 @@ def option(help: str, metavar: str | None = None, *names: str, **more: Any) -> A
 
 
 Data = Annotated[
-    Path, typer.Argument(help="A folder of images, meshes or CSV files; a CSV, .mat or .npz file.")
+    Path, typer.Argument(help="A folder of samples or tables; a table; or a file of arrays.")
 ]
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="The folder that train wrote.")]
 Label = Annotated[str | None, option("The column that holds the classes.", "COLUMN")]

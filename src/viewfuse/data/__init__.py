@@ -24,6 +24,7 @@ from viewfuse.data.splits import (
     make_split,
     subsample,
 )
+from viewfuse.data.time_order import notes_on_blocks, with_time_split
 from viewfuse.data.view_data import (
     DepthFile,
     Digests,

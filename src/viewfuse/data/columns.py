@@ -35,7 +35,9 @@ def tabular_views(dataset: Dataset) -> dict[str, ViewData]:
 def titles_of(name: str, data: ViewData) -> list[str]:
     """An array's columns are called by its name and their positions."""
     width = data.values.shape[1]
-    return data.titles or ([name] if width == 1 else [f"{name}[{n}]" for n in range(width)])
+    return (data.titles or data.feature_names) or (
+        [name] if width == 1 else [f"{name}[{n}]" for n in range(width)]
+    )
 
 
 def places(dataset: Dataset) -> Iterator[Place]:
@@ -108,10 +110,10 @@ def without_columns(dataset: Dataset, verdicts: Mapping[Place, Verdict]) -> Data
             del views[name]
         else:
             positions = [place.position for place in leaving]
-            views[name] = ViewData(data.kind, _without(data.values, positions))
+            views[name] = replace(data, values=_without(data.values, positions))
         columns = {
             place.title: Column(
-                type="text" if data.is_text[place.position] else "number",
+                type="category" if data.is_text[place.position] else "number",
                 **verdicts[place]._asdict(),
             )
             for place in leaving

@@ -20,6 +20,7 @@ PLACEHOLDER_SHARE = 0.05  # one view's value in more samples than this stands fo
 MAX_LINKED_SHARE = 0.2
 DETAILED_VIEW = 10  # columns; in fewer, different samples may well agree
 COPIED_COLUMNS = 16
+CHARACTER_ENTROPY = 0.4  # in nats; low, since people often write the same phrases
 Booleans = NDArray[np.bool_]
 SIDES = ["train", "validation", "test"]
 
@@ -33,6 +34,9 @@ def _columns(data: ViewData) -> Iterator[NDArray[Any]]:
 
 def _log_probability(data: ViewData, rows: Rows, enough: float) -> NDArray[np.float64]:
     """Of drawing each row's values column by column. It stops once all are below `enough`."""
+    if not data.needs_decoding and data.values.ndim == 1:  # a date may well recur, and a short text
+        lengths = [len(x) if isinstance(x, str) else 0 for x in data.values[rows]]
+        return -CHARACTER_ENTROPY * np.array(lengths, dtype=float)
     if not data.is_tabular:
         return np.where(data.present[rows], -np.inf, 0.0)
     if sp.issparse(data.values):

@@ -138,7 +138,7 @@ def _as_categories(dataset: Dataset, place: Place) -> Dataset:
     names = pd.Series(texts(cells), data.values.index, dtype=object).replace("", np.nan)
     view = ViewData(data.kind, data.values.assign(**{place.title: names}))
     dataset = replace(dataset, views=dataset.views | {place.view: view})
-    return with_columns(dataset, place.view, {place.title: Column(type="text", role="feature")})
+    return with_columns(dataset, place.view, {place.title: Column(type="category", role="feature")})
 
 
 def _as_feature(dataset: Dataset, candidate: _Candidate) -> Dataset:

@@ -22,6 +22,8 @@ class Column(Section):
     """Only where it differs from the rest of its file."""
     unit: str = ""
     """What follows each of its numbers, such as kg."""
+    day_first: bool | None = None
+    """Of dates such as 01/02/2020, if it has any."""
 
 
 class TableSchema(Section):
@@ -51,7 +53,7 @@ class Schema(Section):
                 earlier = columns.setdefault(title, column)
                 # A view can make numbers of text, but not text of numbers.
                 if column.role == "feature" and (
-                    earlier.role != "feature" or column.type == "text"
+                    earlier.role != "feature" or column.type == "category"
                 ):
                     columns[title] = column
         dialects = [table.dialect for table in self.tables.values() if table.dialect]

@@ -78,14 +78,16 @@ def row_digests(numbers: NDArray[Any]) -> Digests:
 
 @dataclass(frozen=True)
 class ViewData:
-    """`values` has an entry per sample. It is an array, a CSR matrix, a data frame, or a list of
-    items to decode: a path, an array, a list of those, or None where the sample lacks the view.
+    """`values` has an entry per sample. It is an array, a CSR matrix, a data frame, a
+    one-dimensional array of texts or dates, or a list of items to decode: a path, an array, a list of those, or None where the sample lacks the view.
     """
 
     kind: str
     values: Any
     decoded_digests: Digests | None = None
     """Of what the files hold, such as their pixels, once they have been opened."""
+    feature_names: list[str] | None = None
+    """Of a matrix's columns, where its file gives them."""
 
     def __len__(self) -> int:
         return len(self.values) if self.needs_decoding else self.values.shape[0]
@@ -123,8 +125,13 @@ class ViewData:
         """Which samples have this view."""
         if self.needs_decoding:
             return np.array([item is not None for item in self.values], dtype=bool)
+        if self.values.ndim == 1:
+            return ~pd.isna(self.values)
         if self.values.ndim == 2 and not sp.issparse(self.values):
             return np.logical_not(np.asarray(pd.isna(self.values)).all(1))
+        if sp.issparse(self.values) and np.isnan(self.values.data).any():
+            gaps = np.append(0, np.isnan(self.values.data).cumsum())[self.values.indptr]
+            return np.diff(gaps) < self.values.shape[1]
         return np.ones(len(self), dtype=bool)
 
     @cached_property
@@ -134,6 +141,8 @@ class ViewData:
         if sp.issparse(values):
             spans = map(slice, values.indptr[:-1], values.indptr[1:])
             values = [[values.indices[span], values.data[span]] for span in spans]
+        if not isinstance(values, list) and values.ndim == 1:
+            return pd.util.hash_array(values)
         if isinstance(values, list) or not self.is_tabular:
             return np.array(list(map(item_digest, values)), dtype=np.uint64)
         step, cells = max(CHUNK_CELLS // values.shape[1], 1), getattr(values, "iloc", values)

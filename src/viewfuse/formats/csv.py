@@ -1,10 +1,12 @@
 """CSV and TSV files, as people and spreadsheets save them."""
 
 import csv
+import io
 import re
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +17,7 @@ import pandas as pd
 from viewfuse.errors import InputError, reading
 from viewfuse.formats.dialect import (
     Dialect,
+    TextSource,
     file_decimal_mark,
     find_encoding,
     find_separator,
@@ -71,8 +74,8 @@ class _Layout(NamedTuple):
     short_rows: bool
 
 
-def _first_lines(path: Path, encoding: str) -> list[str]:
-    with path.open(encoding=encoding, newline="") as file:
+def _first_lines(source: TextSource, encoding: str) -> list[str]:
+    with io.TextIOWrapper(source.open(), encoding, newline="") as file:
         lines = file.readlines(HEAD_CHARACTERS)[:HEAD_LINES]
         lines += islice(file, max(5 - len(lines), 0))
     return [line.removeprefix("\ufeff") for line in lines]
@@ -90,11 +93,11 @@ def _titles(head: Head, header: bool, expected: Expected) -> list[str]:
     return distinct_titles(titles + [""] * (head.width - len(titles)))
 
 
-def _parse(path: Path, layout: _Layout, text: Collection[int]) -> pd.DataFrame:
+def _parse(source: TextSource, layout: _Layout, text: Collection[int]) -> pd.DataFrame:
     """Columns are numbered. One that turns out not to be plain numbers is read again as text."""
     dialect, width = layout.dialect, len(layout.titles)
     chunks: Any = pd.read_csv(
-        path,
+        file := source.open(),
         sep=dialect.separator,
         decimal=dialect.decimal or ".",
         encoding=dialect.encoding,
@@ -111,7 +114,7 @@ def _parse(path: Path, layout: _Layout, text: Collection[int]) -> pd.DataFrame:
         chunksize=CHUNK_CELLS // width,
     )
     parts, late_text = [], set[int]()
-    with chunks:
+    with file, chunks:
         for chunk in chunks:
             if chunk[width].notna().any() or not isinstance(chunk.index, pd.RangeIndex):
                 raise ValueError(f"a row has more than {width} cells")
@@ -119,7 +122,7 @@ def _parse(path: Path, layout: _Layout, text: Collection[int]) -> pd.DataFrame:
             late_text |= set(text_titles(parts[-1])).difference(text)
     if late_text:
         parts.clear()
-        return _parse(path, layout, {*text, *late_text})
+        return _parse(source, layout, {*text, *late_text})
     table = pd.concat(parts) if len(parts) > 1 else parts[0]
     for number in text:
         codes, distinct = pd.factorize(table[number])
@@ -166,9 +169,10 @@ def _is_plain(first_cells: list[str]) -> bool:
 
 
 def _read(
-    path: Path, settings: ReadSettings, expected: Expected, encoding: str, quoting: Any
+    source: TextSource, settings: ReadSettings, expected: Expected, encoding: str, quoting: Any
 ) -> RawTable:
-    if not "".join(lines := _first_lines(path, encoding)).strip(',;\t|" \r\n'):
+    path = source.path
+    if not "".join(lines := _first_lines(source, encoding)).strip(',;\t|" \r\n'):
         raise InputError(f"{path}: is empty")
     layout, heads = _find_layout(lines, settings, expected, encoding, quoting)
     if len(heads) > MAX_COLUMNS:
@@ -183,7 +187,7 @@ def _read(
         for number, cells in enumerate(heads)
         if number not in voters or not _is_plain(cells) or other_mark in "".join(cells)
     }
-    table = _parse(path, layout, text)
+    table = _parse(source, layout, text)
     columns = [table[n].dropna().unique() for n in text_titles(table) if n in voters]
     decimal = shown or file_decimal_mark(columns) or usual  # the first rows may not have told
     if decimal is None:
@@ -192,10 +196,10 @@ def _read(
     found = {"decimal": decimal, "thousands": has_thousands(columns, decimal)}
     layout = layout._replace(dialect=layout.dialect.updated(found))
     if (decimal or ".") == other_mark:
-        table = _parse(path, layout, text)
+        table = _parse(source, layout, text)
     if quoting != csv.QUOTE_NONE and _has_swallowed_rows(table, layout.dialect.separator):
         with suppress(ValueError):  # unless it was a cell of several lines after all
-            return _read(path, settings, expected, encoding, csv.QUOTE_NONE)
+            return _read(source, settings, expected, encoding, csv.QUOTE_NONE)
     cells, passed_over = only_data(table.set_axis(layout.titles, axis=1))
     if skipped := layout.skipped_records - layout.dialect.header:
         passed_over.insert(0, f"{skipped} rows above the table")
@@ -207,13 +211,17 @@ def _read(
     return RawTable(path, cells, layout.dialect, notes)
 
 
-def read_csv(path: Path, settings: ReadSettings, expected: Expected) -> RawTable:
-    """The table in a file. `settings` override what would else be guessed."""
-    with reading(path, "a table", "Give every row the same number of cells."):
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path}: is over the limit of {MAX_BYTES >> 30} GiB for a table")
-        encoding = settings.encoding or find_encoding(path)
+def read_text_table(source: TextSource, settings: ReadSettings, expected: Expected) -> RawTable:
+    """`settings` override what would else be guessed."""
+    with reading(source.path, "a table", "Give every row the same number of cells."):
+        encoding = settings.encoding or find_encoding(source)
         try:
-            return _read(path, settings, expected, encoding, csv.QUOTE_MINIMAL)
+            return _read(source, settings, expected, encoding, csv.QUOTE_MINIMAL)
         except (csv.Error, pd.errors.ParserError):  # perhaps a quotation mark is never closed
-            return _read(path, settings, expected, encoding, csv.QUOTE_NONE)
+            return _read(source, settings, expected, encoding, csv.QUOTE_NONE)
+
+
+def read_csv(path: Path, settings: ReadSettings, expected: Expected) -> RawTable:
+    if path.is_file() and path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path}: is over the limit of {MAX_BYTES >> 30} GiB for a table")
+    return read_text_table(TextSource(path, partial(path.open, "rb")), settings, expected)

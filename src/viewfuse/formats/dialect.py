@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import charset_normalizer
 import clevercsv
@@ -19,6 +19,13 @@ DETECTION_LINES, DETECTION_LINE_LENGTH = 40, 4000
 SAMPLED_CELLS = 200
 
 
+class TextSource(NamedTuple):
+    path: Path
+    """What messages call it."""
+    open: Callable[[], Any]
+    """Gives a new stream of its bytes."""
+
+
 class Dialect(Section):
     separator: str
     decimal: DecimalMark | None
@@ -29,9 +36,9 @@ class Dialect(Section):
     """Whether any number has a mark between its thousands."""
 
 
-def find_encoding(path: Path) -> str:
+def find_encoding(source: TextSource) -> str:
     """It shows in the first block that is not plain ASCII, so a large file is not decoded twice."""
-    with path.open("rb") as file:
+    with source.open() as file:
         blocks = iter(lambda: file.read(2**20), b"")
         sample = next((block for block in blocks if not block.isascii()), b"")
         while not sample[-1:].isascii() and (more := file.read(2)):  # end on a whole character
@@ -39,7 +46,7 @@ def find_encoding(path: Path) -> str:
     matches = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=10)
     possible = {name for match in matches for name in match.could_be_from_charset}
     if not possible:
-        raise InputError(f"{path}: is not UTF-8 text. Name its encoding in data.encoding.")
+        raise InputError(f"{source.path}: is not UTF-8 text. Name its encoding in data.encoding.")
     return min(possible, key=ENCODINGS.index)
 
 

@@ -1,4 +1,4 @@
-"""Decide from a column's whole text whether it holds numbers, and read them."""
+"""Decide from a column's whole text what it holds, and read it."""
 
 import re
 from collections.abc import Callable
@@ -17,10 +17,12 @@ from viewfuse.formats.numbers import (
     parse_number,
     shown_decimal_mark,
 )
+from viewfuse.formats.words import words as split_words
 from viewfuse.settings import ColumnType
 
 FIRST_LOOK = 200  # distinct cells, which are enough to see that a column is words
 MAX_CODES, MANY_NUMBERS = 50, 10
+MIN_TEXTS, SENTENCE_WORDS = 10, 6
 _WITH_UNIT = re.compile(r"[-+<>]?[\d.,]+ ?([^\W\d_][\w/%²³]{0,7}|°[CF]?)")
 
 
@@ -29,6 +31,7 @@ class TypedColumn(NamedTuple):
     decimal: DecimalMark | None = None
     has_limits: bool = False
     unit: str = ""
+    type: ColumnType = "category"
 
 
 def _holds_numbers(
@@ -58,6 +61,17 @@ def _shared_unit(words: list[str]) -> str:
     return units.pop() if is_shared else ""
 
 
+def is_free_text(cells: pd.Series) -> bool:
+    """Whether it holds sentences, or phrases of which many occur only once. Names are shorter."""
+    counts = cells.value_counts()
+    sample = counts.index[:: len(counts) // FIRST_LOOK + 1]
+    lengths = [sum(word[0].isalpha() for word in split_words(str(cell)[:1000])) for cell in sample]
+    if len(counts) < MIN_TEXTS or (np.mean(lengths) < 2.5 and np.quantile(lengths, 0.9) < 4):
+        return False
+    are_sentences = np.mean(lengths) >= SENTENCE_WORDS and len(counts) > MAX_CODES
+    return bool(are_sentences or 4 * (counts == 1).sum() > counts.sum())
+
+
 def typed_column(
     cells: pd.Series,
     known_type: ColumnType | None,
@@ -71,8 +85,8 @@ def typed_column(
     `digits_are_codes` is for a data frame, whose owner chose to hold them as text. `unit` is the
     one that the numbers had in training.
     """
-    if known_type == "text":
-        return TypedColumn(cells)
+    if known_type in ("category", "text"):
+        return TypedColumn(cells, type=known_type)
     try:
         codes, distinct = pd.factorize(cells)
     except TypeError:
@@ -82,7 +96,7 @@ def typed_column(
     words = [word.removesuffix(unit).rstrip() for word in words]
     filled = [word for word in dict.fromkeys(words) if word not in MISSING_MARKS]
     if not filled and (known_type or len(words) + (codes < 0).any() <= 1):
-        return TypedColumn(pd.Series(np.nan, cells.index))
+        return TypedColumn(pd.Series(np.nan, cells.index), type="number")
     if not known_type and all(parse_number(word, ".") is None for word in filled[:FIRST_LOOK]):
         return TypedColumn(cells)
     decimal = shown_decimal_mark(filled) or usual_decimal
@@ -96,7 +110,7 @@ def typed_column(
         raise blame(
             f"holds numbers, but its data row {number + 1} holds {stray!r}. Make that a number, "
             "or empty the cell, or delete the row if it is no sample. To train with the column as "
-            "text, set data.types."
+            "categories, set data.types."
         )
     if not decimal and (doubtful := [w for w in filled if "," in w and is_ambiguous(w)]):
         raise blame(
@@ -104,4 +118,5 @@ def typed_column(
             'or ".".'
         )
     numbers = np.array([*map(values.get, words), None], dtype=float)[codes]
-    return TypedColumn(pd.Series(numbers, cells.index), decimal, any(map(is_limit, filled)), unit)
+    has_limits = any(map(is_limit, filled))
+    return TypedColumn(pd.Series(numbers, cells.index), decimal, has_limits, unit, "number")

@@ -7,9 +7,9 @@ from typing import Any
 
 from viewfuse.data import Dataset, Texts, texts
 from viewfuse.errors import InputError, UnclearLabel, format_list
-from viewfuse.files import TABLE_SUFFIXES, natural_key, with_suffix
+from viewfuse.files import is_table, natural_key, with_suffix
 from viewfuse.formats.csv import RawTable
-from viewfuse.formats.mesh import SUFFIXES as MESH_SUFFIXES
+from viewfuse.formats.tables import tables_in
 from viewfuse.loading.layout import (
     File,
     looks_like_rings,
@@ -20,11 +20,12 @@ from viewfuse.loading.layout import (
 from viewfuse.loading.manifest import from_table, path_titles
 from viewfuse.loading.request import ReadRequest
 from viewfuse.loading.sidecars import with_sidecars
+from viewfuse.loading.sides import take_sides
 from viewfuse.loading.tables import read_table, without_blank_rows
-from viewfuse.views import KINDS, sample_suffixes
+from viewfuse.views import KINDS, sample_suffixes, usual_view_name
 
-_UNSUPPORTED = {".heic", ".heif", ".avif", ".exr", ".dng", ".dcm", ".gltf", ".fbx"}
-_PAPERWORK = {"", ".txt", ".md", ".json", ".toml", ".mtl", *TABLE_SUFFIXES}
+_UNSUPPORTED = {".heic", ".heif", ".avif", ".exr", ".dng", ".dcm", ".gltf", ".fbx", ".m4a", ".aac"}
+_PAPERWORK = {"", ".txt", ".md", ".json", ".toml", ".mtl"}
 Samples = dict[tuple[str, ...], dict[str, Any]]
 """From (split, folders..., name) to each view's file, or its list of them."""
 
@@ -34,17 +35,23 @@ def read_folders(root: Path, files: list[Path], request: ReadRequest) -> Dataset
         root, files = root.parent, [root]
     if not (sample_files := with_suffix(files, sample_suffixes())):
         return None
+    return read_sample_files(root, sample_files, sorted(set(files) - set(sample_files)), request)
+
+
+def read_sample_files(
+    root: Path, sample_files: list[Path], files: list[Path], request: ReadRequest
+) -> Dataset:
+    """`files` are the others below `root`."""
     if unread := with_suffix(files, _UNSUPPORTED):
         raise InputError(f"{unread[0]}: is in a format that cannot be read. Convert or remove it.")
-    known, notes, tables = sample_suffixes() | _PAPERWORK, [], []
-    if others := [path for path in files if path.suffix.lower() not in known]:
+    table_files, notes, tables = list(filter(is_table, files)), [], []
+    if others := [x for x in files if x.suffix.lower() not in _PAPERWORK and not is_table(x)]:
         notes.append(f"Left out {len(others)} files of other types, such as {others[0].name}.")
-    table_files = with_suffix(files, TABLE_SUFFIXES)
     if deeper := [file.relative_to(root) for file in table_files if file.parent != root]:
         notes.append(f"Left out the tables inside its folders: {format_list(deeper, 3)}.")
     for file in (file for file in table_files if file.parent == root):
         try:
-            tables.append(without_blank_rows(read_table(file, request)))
+            tables += [without_blank_rows(read_table(x, request)) for x in tables_in(file, notes)]
         except InputError as error:
             notes.append(f"Left out {error}")
     if len(tables) == 1 and (titles := path_titles(tables[0].cells)):
@@ -54,14 +61,16 @@ def read_folders(root: Path, files: list[Path], request: ReadRequest) -> Dataset
     unclear = None
     if tables:
         try:
-            bare = _read_samples(root, sample_files, request, False, [*notes])
-            if joined := with_sidecars(bare, tables, request):
-                return joined if joined.labels is not None else replace(joined, labels=bare.labels)
+            for by_side in (False, True):  # a table may list the files, or else the objects
+                bare = _read_samples(root, sample_files, request, False, [*notes], by_side)
+                if joined := with_sidecars(bare, tables, request):
+                    has_labels = joined.labels is not None
+                    return joined if has_labels else replace(joined, labels=bare.labels)
         except UnclearLabel as error:
             unclear = error
         listed = format_list([Path(table.source).name for table in tables])
         notes.append(f"Left out {listed}, as no column gives the files' labels.")
-    dataset = _read_samples(root, sample_files, request, request.for_training, notes)
+    dataset = _read_samples(root, sample_files, request, request.for_training, notes, True)
     if unclear and len(dataset.classes) < 2:
         raise unclear
     return dataset
@@ -75,14 +84,16 @@ def _from_manifest(table: RawTable, sample_files: list[Path], request: ReadReque
 
 
 def _read_samples(
-    root: Path, paths: list[Path], request: ReadRequest, has_classes: bool, notes: list[str]
+    root: Path,
+    paths: list[Path],
+    request: ReadRequest,
+    has_classes: bool,
+    notes: list[str],
+    by_side: bool,
 ) -> Dataset:
     found = [File(path, list(path.parts[len(root.parts) : -1]), path.stem) for path in paths]
     take_folders(root, found, request, has_classes, notes)
-    meshes = [file for file in found if file.path.suffix.lower() in MESH_SUFFIXES]
-    if 0 < len(meshes) < len(found) and not any(file.view for file in found):
-        notes.append(f"Left out {len(found) - len(meshes)} images, taken to be textures.")
-        found = meshes
+    found = _take_file_types(found, request, notes)
     inside = [file for file in found if file.split]
     if request.for_training and 0 < len(inside) < len(found):
         strays = [file.path.relative_to(root) for file in found if not file.split]
@@ -90,7 +101,10 @@ def _read_samples(
             f"Left out {len(strays)} files outside the split folders: {format_list(strays, 3)}."
         )
         found = inside
-    samples = _samples(take_modalities(found, notes), request, notes)
+    found = take_modalities(found, notes)
+    if by_side:
+        take_sides(found, request.settings.kinds, notes)
+    samples = _samples(found, request, notes)
     keys = sorted(samples, key=lambda key: natural_key("/".join(key)))
     names = sorted(
         {name for views in samples.values() for name in views},
@@ -117,6 +131,27 @@ def _read_samples(
     )
 
 
+def _take_file_types(found: list[File], request: ReadRequest, notes: list[str]) -> list[File]:
+    """Files of several types, such as a.jpg and a.wav, are views if most pair up by name."""
+    types = {
+        suffix: usual_view_name(Path("a" + suffix)) for suffix in {x.path.suffix for x in found}
+    }
+    counts = Counter(types[file.path.suffix] for file in found)
+    if len(counts) == 1 or any(file.view for file in found):
+        return found
+    names = {(file.split, *file.folders, file.stem) for file in found}
+    known = counts.keys() & request.settings.kinds.keys()
+    if len(known) > 1 or (len(names) < 0.75 * len(found) and "mesh" not in counts and not known):
+        for file in found:
+            file.view = types[file.path.suffix]
+        return found
+    chosen = "mesh" if "mesh" in counts else min(known, default=counts.most_common(1)[0][0])
+    strays = [file.path.name for file in found if types[file.path.suffix] != chosen]
+    what = "images, taken to be textures" if chosen == "mesh" else f"files such as {strays[0]}"
+    notes.append(f"Left out {len(strays)} {what}.")
+    return [file for file in found if types[file.path.suffix] == chosen]
+
+
 def _samples(found: list[File], request: ReadRequest, notes: list[str]) -> Samples:
     kinds, members = request.settings.kinds, defaultdict(list)
     for file in found:
@@ -124,10 +159,10 @@ def _samples(found: list[File], request: ReadRequest, notes: list[str]) -> Sampl
     only = next(iter(kinds.values())) if len(kinds) == len(members) == 1 else None
     samples: Samples = defaultdict(dict)
     for view, files in members.items():
-        is_mesh = files[0].path.suffix.lower() in MESH_SUFFIXES
-        name = view or ("mesh" if is_mesh else "image")
+        name = view or usual_view_name(files[0].path)
+        are_images = usual_view_name(files[0].path) == "image"
         given_kind = kinds.get(name) or only
-        if not is_mesh and (KINDS[given_kind].has_slots if given_kind else looks_like_rings(files)):
+        if are_images and (KINDS[given_kind].has_slots if given_kind else looks_like_rings(files)):
             for file in sorted(files, key=ring_place):
                 key = (file.split, *file.folders, ring_place(file)[1])
                 samples[key].setdefault(name, []).append(file.path)

@@ -7,9 +7,11 @@ from pathlib import Path, PureWindowsPath
 import pandas as pd
 
 from viewfuse.data import Dataset, ViewData, texts
-from viewfuse.files import TABLE_SUFFIXES, list_files, natural_key, with_suffix
+from viewfuse.files import CSV_SUFFIXES, is_table, list_files, natural_key
 from viewfuse.formats.csv import RawTable
+from viewfuse.formats.tables import TableFile, tables_in
 from viewfuse.formats.titles import match_titles, matching, text_titles
+from viewfuse.loading.orientation import upright
 from viewfuse.loading.request import ReadRequest
 from viewfuse.loading.roles import annotate, find_roles, is_role_title
 from viewfuse.loading.tables import Features, read_features, read_table, without_blank_rows
@@ -20,15 +22,19 @@ FEATURES = "features"
 
 def read_manifest(path: Path, files: list[Path], request: ReadRequest) -> Dataset | None:
     if path.is_dir():
-        named = [f for f in with_suffix(files, TABLE_SUFFIXES) if f.stem.casefold() == "manifest"]
+        named = [f for f in files if is_table(f) and TableFile(f).stem.casefold() == "manifest"]
         path = named[0] if len(named) == 1 else path
-    if not path.is_file() or path.suffix.lower() not in {*TABLE_SUFFIXES, ".txt"}:
+    if not path.is_file() or not (is_table(path) or path.suffix.lower() == ".txt"):
         return None
-    return from_table(read_table(path, request, path.stem.casefold()), request)
+    notes: list[str] = []
+    if len(found := tables_in(path, notes)) > 1:
+        return None
+    table = upright(read_table(found[0], request, found[0].stem.casefold()), request)
+    return from_table(table, request).with_notes(*notes)
 
 
 def _is_sample_file(name: str) -> bool:
-    return Path(name.strip()).suffix.lower() in sample_suffixes()
+    return Path(name.strip()).suffix.lower() in sample_suffixes() | CSV_SUFFIXES
 
 
 def path_titles(table: pd.DataFrame) -> list[str]:
@@ -36,12 +42,14 @@ def path_titles(table: pd.DataFrame) -> list[str]:
 
     def names_files(cells: pd.Series) -> bool:
         first = list(map(str, cells.dropna().head(50)))
-        return 2 * sum(map(_is_sample_file, first)) > len(first)
+        # A few tables' names, over and over, say where each row came from.
+        are_origins = 2 * len(set(first)) < len(first) and is_table(Path(first[0].strip()))
+        return 2 * sum(map(_is_sample_file, first)) > len(first) and not are_origins
 
     return [title for title in text_titles(table) if names_files(table[title])]
 
 
-def _file_titles(cells: pd.DataFrame, request: ReadRequest) -> list[str]:
+def file_titles_of(cells: pd.DataFrame, request: ReadRequest) -> list[str]:
     """An id that looks like a file's name is the file only if there is no other."""
     titles = path_titles(cells)
     titles = [title for title in titles if not is_role_title(title, request.settings)] or titles
@@ -52,23 +60,34 @@ def _file_titles(cells: pd.DataFrame, request: ReadRequest) -> list[str]:
 
 
 def from_table(table: RawTable, request: ReadRequest) -> Dataset:
-    table, views, notes = without_blank_rows(table), {}, list[str]()
+    table, notes = without_blank_rows(table), list[str]()
     path, cells = Path(table.source), table.cells
-    file_titles = _file_titles(cells, request)
+    file_titles = file_titles_of(cells, request)
     rest = cells.drop(columns=file_titles)
     is_list = file_titles and rest.shape[1] == 1 and not (table.dialect and table.dialect.header)
-    roles = find_roles(path, rest, request, rest.columns.tolist() if is_list else [])
+    # In ARFF files the class comes last.
+    offered = rest.columns.tolist()[-1:] if is_list or path.suffix.lower() == ".arff" else []
+    roles = find_roles(path, rest, request, offered)
     file_titles = [title for title in file_titles if not request.ignored([title])]
-    for name, titles in _rings(file_titles, request).items():
-        samples = _locate(path, cells[titles])
-        is_ring = len(titles) > 1 or any(len(files) > 1 for files in samples)
-        items = [(files if is_ring else files[0]) if files else None for files in samples]
-        views[name] = request.view_data(name, items, notes)
-    features = read_features(table, roles, request, path.stem.casefold(), file_titles)
+    views = file_views(path, cells[file_titles], request, notes)
+    features = read_features(table, roles, request, TableFile(path).stem.casefold(), file_titles)
     dataset = Dataset(path, views | feature_view(features, views), notes=notes)
     if not cells.index.equals(pd.RangeIndex(len(cells))):
         dataset = replace(dataset, ids=texts(cells.index))
     return annotate(with_schema(dataset, features), cells, roles)
+
+
+def file_views(
+    manifest: Path, cells: pd.DataFrame, request: ReadRequest, notes: list[str]
+) -> dict[str, ViewData]:
+    """From columns of paths."""
+    views = {}
+    for name, titles in _rings(cells.columns.tolist(), request).items():
+        samples = _locate(manifest, cells[titles])
+        is_ring = len(titles) > 1 or any(len(files) > 1 for files in samples)
+        items = [(files if is_ring else files[0]) if files else None for files in samples]
+        views[name] = request.view_data(name, items, notes)
+    return views
 
 
 def feature_view(features: Features, views: dict[str, ViewData]) -> dict[str, ViewData]:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +16,20 @@ from viewfuse.errors import InputError
 from viewfuse.formats.csv import RawTable
 from viewfuse.formats.titles import distinct_titles, match_titles, text_titles
 from viewfuse.loading.frames import lined_up
+from viewfuse.loading.manifest import file_titles_of, file_views
 from viewfuse.loading.request import ReadRequest
 from viewfuse.loading.roles import Roles, annotate
 from viewfuse.loading.tables import read_features
+from viewfuse.views import KINDS, sample_suffixes
 
 SOURCE = "the input"
 
 
 def from_memory(views: Mapping[str, Any], request: ReadRequest) -> Dataset:
     """None is a missing view. Samples are in the order of the first data frame, if there is one."""
-    given = {str(name): values for name, values in views.items() if values is not None}
+    given = {
+        str(n): _column_as_frame(str(n), x, request) for n, x in views.items() if x is not None
+    }
     ignored, notes = request.ignored(given), list[str]()
     apart = {n: x for n, x in given.items() if isinstance(x, pd.DataFrame) and n not in ignored}
     frames, ids = lined_up(apart, request, notes)
@@ -33,7 +38,14 @@ def from_memory(views: Mapping[str, Any], request: ReadRequest) -> Dataset:
         if name in frames:
             cells = _as_cells(frames[name])
             roles, table = _named_roles(cells, request), RawTable(f"view {name}", cells)
-            values, tables[name], table_notes = read_features(table, roles, request, name)
+            files = [
+                t
+                for t in file_titles_of(cells, request)
+                if t not in {*roles, *request.ignored([t])}
+            ]
+            files = [t for t in files if any(map(os.path.exists, cells[t].dropna().head(50)))]
+            found |= file_views(Path(SOURCE), cells[files], request, notes)
+            values, tables[name], table_notes = read_features(table, roles, request, name, files)
             notes += table_notes
             annotations += [(cells, roles)] if roles else []
         if name not in ignored and getattr(values, "shape", ())[1:] != (0,):
@@ -43,6 +55,25 @@ def from_memory(views: Mapping[str, Any], request: ReadRequest) -> Dataset:
     for cells, roles in annotations:
         dataset = annotate(dataset, cells, roles)
     return dataset if ids is None else replace(dataset, ids=ids)
+
+
+def _column_as_frame(name: str, values: Any, request: ReadRequest) -> Any:
+    """A sequence of texts, names or dates is a table of one column. Paths stay a list."""
+    if getattr(values, "ndim", 1) != 1 or not isinstance(
+        values, list | tuple | np.ndarray | pd.Series
+    ):
+        return values
+    first = next((x for x in values if not (pd.api.types.is_scalar(x) and pd.isna(x))), None)
+    kind = KINDS.get(request.settings.kinds.get(name, ""))
+    if isinstance(first, str) and (
+        (kind and kind.suffixes)
+        or Path(first).suffix.lower() in sample_suffixes()
+        or os.path.isfile(first)
+    ):
+        return [None if pd.isna(item) else item for item in values]
+    is_known = name in request.schema.table_for("").titles("feature")
+    is_column = isinstance(first, str | date | np.datetime64) or (first is None and is_known)
+    return pd.DataFrame({name: values}) if is_column else values
 
 
 def _as_cells(frame: pd.DataFrame) -> pd.DataFrame:
@@ -68,7 +99,9 @@ def _as_values(name: str, values: Any, request: ReadRequest) -> Any:
     if isinstance(values, str | os.PathLike):
         values = [values]
     has_items = name in request.settings.kinds and name not in request.widths
-    if isinstance(values, list | tuple) and (has_items or any(map(_is_path, values))):
+    if isinstance(values, list | tuple) and (
+        has_items or any(map(_is_path, values)) or _is_ragged(values)
+    ):
         return [_item(item) for item in values]
     try:
         values = np.asarray(
@@ -82,6 +115,12 @@ def _as_values(name: str, values: Any, request: ReadRequest) -> Any:
     if values.ndim < 2:
         raise InputError(f"view {name} must be (samples, features), but is {values.shape}")
     return values
+
+
+def _is_ragged(values: list[Any] | tuple[Any, ...]) -> bool:
+    """As series of unequal lengths are."""
+    shapes = {getattr(item, "shape", None) for item in values}
+    return len(shapes) > 1 and all(isinstance(x, np.ndarray | None) for x in values)
 
 
 def _is_path(item: object) -> bool:

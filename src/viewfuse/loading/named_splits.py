@@ -53,6 +53,19 @@ def _stack(source: Path, name: str, values: list[Any]) -> Any:
     return sp.csr_array(sp.vstack(values)) if is_sparse else np.concatenate(values)
 
 
+def _or_missing(part: Dataset, name: str, like: ViewData) -> Any:
+    """The part's values for the view, or else blanks in the form of those `like` it."""
+    if name in part.views:
+        return part.views[name].values
+    if like.needs_decoding:
+        return [None] * len(part)
+    if like.titles:
+        return like.values.iloc[:0].reindex(range(len(part)))
+    if like.values.ndim > 2:
+        return np.zeros((len(part), *like.values.shape[1:]), like.values.dtype)
+    return np.full((len(part), like.values.shape[1]), np.nan, np.float32)
+
+
 def concatenate(source: Path, parts: list[Dataset]) -> Dataset:
     """The parts' samples, one after another, with the first part's views."""
     first = parts[0]
@@ -66,15 +79,19 @@ def concatenate(source: Path, parts: list[Dataset]) -> Dataset:
             [texts([""] * n) if values is None else values for values, n in sized]
         )
 
-    if any(first.views.keys() - part.views.keys() for part in parts):
-        listed = "; ".join(format_list(list(part.views)) for part in parts)
-        raise InputError(f"{source}: its parts hold different views ({listed})")
     views = {
-        name: ViewData(data.kind, _stack(source, name, [part.views[name].values for part in parts]))
+        name: replace(
+            data, values=_stack(source, name, [_or_missing(x, name, data) for x in parts])
+        )
         for name, data in first.views.items()
     }
     fields = {name: gather(name) for name in ("labels", "ids", "groups", "splits")}
     notes = list(dict.fromkeys(note for part in parts for note in part.notes))
+    if unused := sorted({name for part in parts for name in part.views} - set(views)):
+        if not any(views.keys() & part.views.keys() for part in parts[1:]):
+            listed = "; ".join(format_list(list(part.views)) for part in parts)
+            raise InputError(f"{source}: its parts hold different views ({listed})")
+        notes.append(f"Left out, as the first part lacks them: {format_list(unused)}.")
     return replace(first, source=source, views=views, notes=notes, **fields)  # type: ignore[arg-type]
 
 
@@ -84,7 +101,7 @@ def join_splits(source: Path, parts: dict[str, Dataset]) -> Dataset:
     """
     joined, verdicts = concatenate(source, list(parts.values())), {}
     for split, part in parts.items():
-        for name, data in joined.views.items():
+        for name, data in ((n, x) for n, x in joined.views.items() if n in part.views):
             found = match_titles(data.titles, part.views[name].titles)
             for position, title in enumerate(data.titles):
                 if title not in found:

@@ -10,6 +10,7 @@ import pandas as pd
 from viewfuse.data import Dataset, texts
 from viewfuse.data.id_titles import hints_at_id
 from viewfuse.errors import InputError, format_list
+from viewfuse.files import CSV_SUFFIXES
 from viewfuse.formats.csv import RawTable
 from viewfuse.formats.titles import match_titles, matching, text_titles
 from viewfuse.loading.joins import counts_rows
@@ -23,7 +24,9 @@ from viewfuse.views import sample_suffixes
 
 def _parts(name: str) -> tuple[str, ...]:
     path = PurePosixPath(name.replace("\\", "/"))
-    return (path.with_suffix("") if path.suffix.lower() in sample_suffixes() else path).parts
+    return (
+        path.with_suffix("") if path.suffix.lower() in sample_suffixes() | CSV_SUFFIXES else path
+    ).parts
 
 
 def _samples_named(dataset: Dataset, table: RawTable) -> dict[str, list[list[int]]]:

@@ -1,5 +1,7 @@
 """A folder of tables: one for each view, or parts of one table, perhaps in splits."""
 
+import re
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,9 +10,11 @@ import pandas as pd
 from viewfuse.data import Dataset, Schema, ViewData, texts
 from viewfuse.data.id_titles import hints_at_id
 from viewfuse.errors import InputError, format_list
-from viewfuse.files import TABLE_SUFFIXES, with_suffix
+from viewfuse.files import is_table, with_suffix
+from viewfuse.formats.tables import TableFile, frame_as_table, tables_in
 from viewfuse.formats.titles import column_key, match_titles
 from viewfuse.loading.annotations import collect_annotations, offer_labels
+from viewfuse.loading.feature_names import view_named_by, with_titles
 from viewfuse.loading.joins import (
     Tables,
     find_keys,
@@ -21,41 +25,90 @@ from viewfuse.loading.joins import (
 )
 from viewfuse.loading.manifest import FEATURES, from_table, path_titles
 from viewfuse.loading.named_splits import concatenate, join_splits, split_of
+from viewfuse.loading.orientation import describing_note, lists_titles, orient, upright
 from viewfuse.loading.request import ReadRequest
 from viewfuse.loading.roles import Roles, annotate, find_roles, is_label_title
 from viewfuse.loading.tables import read_features, read_table
 from viewfuse.views import KINDS, Table, sample_suffixes
 
+Files = dict[str, TableFile]
+FRAME = "the data frame"
+
+
+def _with_whole_split_names(stems: list[str]) -> list[str]:
+    """MOGONET's files end in _tr and _te."""
+    if not all(any(stem.endswith(end) for stem in stems) for end in ("_tr", "_te")):
+        return stems
+    return [re.sub("_te$", "_test", re.sub("_tr$", "_train", stem)) for stem in stems]
+
+
+def _by_split(
+    root: Path, files: list[TableFile]
+) -> tuple[dict[str | None, Files], dict[str, TableFile]]:
+    """Each split's tables by view; and apart, any lists of the views' feature names."""
+    folders = [x.path.relative_to(root).parent if root.is_dir() else Path() for x in files]
+    stems = [(Path(x, y.stem)).as_posix().casefold() for x, y in zip(folders, files, strict=True)]
+    marks = list(map(split_of, _with_whole_split_names(stems)))
+    if {None, "train"} & {split for split, _ in marks} == {None}:
+        marks = [(None, stem) for stem in stems]  # as in blood_test.csv
+    by_split, names, views = dict[str | None, Files](), {}, {name for _, name in marks}
+    for file, (split, name) in zip(files, marks, strict=True):
+        if (view := view_named_by(name)) and view in views:
+            names[view] = file
+        elif (twin := by_split.setdefault(split, {}).setdefault(name, file)) != file:
+            raise InputError(f"{file.source}: and {twin.source.name} are the same view; remove one")
+    return by_split, names
+
+
+def _describing_notes(strays: Files, dataset: Dataset, request: ReadRequest) -> list[str]:
+    """For tables that lie beside the splits. Only one that describes the features may."""
+    notes = []
+    for file in strays.values():
+        table = read_table(file, request)
+        if not any(lists_titles(table, data.titles) for data in dataset.views.values()):
+            raise InputError(
+                f"{file.source}: belongs to no split, unlike the other tables. Put train or test "
+                "in its name, or list it in data.ignore."
+            )
+        notes.append(describing_note(table))
+    return notes
+
 
 def read_tables(path: Path, files: list[Path], request: ReadRequest) -> Dataset | None:
-    table_files = with_suffix(files, TABLE_SUFFIXES)
+    table_files = list(filter(is_table, files or [path]))
     sample_files = with_suffix(files, sample_suffixes())
     wants_files = any(KINDS[kind].suffixes for kind in request.settings.kinds.values())
     # A chart or two among the tables are no samples, unless the model reads such files.
     if not table_files or len(sample_files) > (0 if wants_files else len(table_files)):
         return None
-    by_split: dict[str | None, dict[str, Path]] = {}
-    stems = [file.relative_to(path).with_suffix("").as_posix().casefold() for file in table_files]
-    marks = [split_of(stem) for stem in stems]
-    if {None, "train"} & {split for split, _ in marks} == {None}:
-        marks = [(None, stem) for stem in stems]  # as in blood_test.csv
-    for file, (split, name) in zip(table_files, marks, strict=True):
-        if (twin := by_split.setdefault(split, {}).setdefault(name, file)) != file:
-            raise InputError(f"{file}: and {twin.name} are the same view; remove one")
     others = [file.name for file in files if file not in table_files]
     notes = [f"Left out, as they are no tables: {format_list(others)}."] if others else []
+    found = [table for file in table_files for table in tables_in(file, notes)]
+    by_split, names = _by_split(path, [x for x in found if not request.ignored([x.stem])])
     if len(by_split) == 1:
-        return _read_part(path, next(iter(by_split.values())), request).with_notes(*notes)
-    if None in by_split:
-        raise InputError(
-            f"{next(iter(by_split[None].values()))}: belongs to no split, unlike the other tables. "
-            "Put train or test in its name, or list it in data.ignore."
-        )
-    parts: dict[str, Dataset] = {}
+        return _read_part(path, next(iter(by_split.values())), names, request).with_notes(*notes)
+    parts, following = dict[str, Dataset](), request
     for split in (split for split in ("train", "validation", "test") if split in by_split):
-        parts[split] = _read_part(path, by_split[split], request)
-        request = _following(parts[split], request)
-    return join_splits(path, parts).with_notes(*notes)
+        parts[split] = _read_part(path, by_split[split], names, following)
+        following = _following(parts[split], following)
+    if not parts:
+        raise InputError(f"{path}: data.ignore lists all of its tables")
+    dataset = join_splits(path, parts)
+    return dataset.with_notes(*notes, *_describing_notes(by_split.get(None, {}), dataset, request))
+
+
+def read_frames(frames: pd.DataFrame | Mapping[str, pd.DataFrame], request: ReadRequest) -> Dataset:
+    """Any paths in them are relative to the working folder."""
+    if isinstance(frames, pd.DataFrame):
+        return from_table(upright(frame_as_table(FRAME, frames), request), request)
+    if not isinstance(frames, Mapping) or not frames:
+        raise InputError("the data must be a path, a data frame, or a dict of data frames")
+    tables = {
+        str(name): frame_as_table(Path(str(name)), pd.DataFrame(frame))
+        for name, frame in frames.items()
+        if not request.ignored([name])
+    }
+    return _from_tables(Path("the data frames"), tables, {}, request)
 
 
 def _following(first: Dataset, request: ReadRequest) -> ReadRequest:
@@ -95,14 +148,14 @@ def _are_parts_of_one(tables: Tables, request: ReadRequest) -> bool:
     return None not in labels and all(found is None for found in ids) and len(counts) > 1
 
 
-def _stacked(root: Path, tables: Tables, request: ReadRequest) -> Dataset:
+def _stacked(root: Path, tables: Tables, files: Files, request: ReadRequest) -> Dataset:
     parts, for_training = list[Dataset](), request.for_training
-    for table in tables.values():
-        if parts and for_training:  # again, now that the first one's types are known
-            table = read_table(Path(table.source), request)
+    for name, table in tables.items():
+        if parts and for_training and files:  # again, now that the first one's types are known
+            table = upright(read_table(files[name], request), request)
         part = from_table(table, request)
         if not any(schema.titles("id") for schema in part.tables.values()):
-            file = Path(table.source).relative_to(root).as_posix()
+            file = Path(table.source).relative_to(root).as_posix() if root.is_dir() else name
             part = replace(part, ids=texts(f"{file}:{row}" for row in part.names))
         parts.append(part)
         request = _following(parts[0], request)
@@ -112,19 +165,28 @@ def _stacked(root: Path, tables: Tables, request: ReadRequest) -> Dataset:
     return concatenate(root, parts).with_notes(note)
 
 
-def _read_part(root: Path, named: dict[str, Path], request: ReadRequest) -> Dataset:
-    tables = {name: read_table(file, request, name) for name, file in named.items()}
+def _read_part(root: Path, files: Files, names: Files, request: ReadRequest) -> Dataset:
+    tables = {
+        name: with_titles(read_table(file, request, name), names.get(name), request)
+        for name, file in files.items()
+    }
+    return _from_tables(root, tables, files, request)
+
+
+def _from_tables(root: Path, tables: Tables, files: Files, request: ReadRequest) -> Dataset:
+    notes: list[str] = []
+    tables = orient(tables, request, notes)
     if len(tables) == 1:
         ((name, table),) = tables.items()
-        dataset = from_table(table, request)
-        if name in request.widths and list(dataset.views) == [FEATURES]:
+        dataset = from_table(table, request).with_notes(*notes)
+        if name in {*request.widths, *request.schema.tables} and list(dataset.views) == [FEATURES]:
             return replace(dataset, views={name: dataset.views[FEATURES]})
         return dataset
     if _are_parts_of_one(tables, request):
-        return _stacked(root, tables, request)
+        return _stacked(root, tables, files, request).with_notes(*notes)
     if any(path_titles(table.cells) for table in tables.values()):
         raise InputError(f"{root}: holds several tables, and one lists files; name that one")
-    return _joined(root, tables, request)
+    return _joined(root, tables, request).with_notes(*notes)
 
 
 def _joined(root: Path, tables: Tables, request: ReadRequest) -> Dataset:

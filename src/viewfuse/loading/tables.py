@@ -11,16 +11,19 @@ import numpy as np
 import pandas as pd
 
 from viewfuse.data import EMPTY, IGNORED, Column, Role, TableSchema, texts
+from viewfuse.data.id_titles import hints_at_id
 from viewfuse.errors import InputError, format_list
-from viewfuse.formats.csv import Expected, RawTable, read_csv
+from viewfuse.formats.csv import Expected, RawTable
 from viewfuse.formats.numbers import BLANK_MARKS
+from viewfuse.formats.tables import TableFile, read_any_table
 from viewfuse.formats.titles import column_key, match_titles, matching, text_titles
-from viewfuse.loading.column_types import typed_column
+from viewfuse.loading.column_types import is_free_text, typed_column
+from viewfuse.loading.date_columns import holds_dates, read_dates
 from viewfuse.loading.request import ReadRequest
 from viewfuse.loading.roles import is_role_title
 from viewfuse.settings import ColumnType
 
-_TYPES: dict[bool, ColumnType] = {False: "number", True: "text"}
+_TYPES: dict[bool, ColumnType] = {False: "number", True: "category"}
 _FEATURES = {type_: Column(type=type_, role="feature") for type_ in _TYPES.values()}
 _EMPTY = Column(type="number", role="unused", reason=EMPTY)
 
@@ -64,9 +67,9 @@ def _expected(request: ReadRequest, name: str) -> Expected:
     return Expected(is_title, stays_text, known.dialect, by_width)
 
 
-def read_table(path: Path, request: ReadRequest, name: str = "") -> RawTable:
+def read_table(file: TableFile, request: ReadRequest, name: str = "") -> RawTable:
     """With its blank rows. `name` is its view's, by which a run's schema may know it."""
-    return read_csv(path, request.settings, _expected(request, name))
+    return read_any_table(file, request.settings, _expected(request, name))
 
 
 def without_blank_rows(table: RawTable) -> RawTable:
@@ -106,6 +109,33 @@ def _with_empty_rows(values: pd.DataFrame) -> pd.DataFrame:
     return values.mask(is_blank, axis=0) if is_blank.any() else values
 
 
+def _typed(
+    table: RawTable,
+    title: str,
+    saved: Column | None,
+    known_type: ColumnType | None,
+    request: ReadRequest,
+) -> tuple[pd.Series, Column, bool]:
+    """A column that is not plain numbers: its values, how it was read, and whether it had limits."""
+    cells, blame = table.cells[title], partial(_blame, table, title)
+    usual_decimal = table.dialect.decimal if table.dialect else None
+    decimal = saved.decimal if saved and saved.decimal else usual_decimal
+    unit, is_frame = saved.unit if saved else None, table.dialect is None
+    if known_type != "date":
+        typed = typed_column(cells, known_type, decimal, blame, is_frame, unit)
+        if known_type or typed.type == "number" or not holds_dates(cells):
+            is_open = not known_type and typed.type == "category" and not hints_at_id(title)
+            type_ = "text" if is_open and is_free_text(cells) else typed.type
+            own_decimal = None if typed.decimal == usual_decimal else typed.decimal
+            column = Column(type=type_, role="feature", decimal=own_decimal, unit=typed.unit)
+            return typed.cells, column, typed.has_limits
+    asked = request.settings.day_first
+    dates, day_first = read_dates(
+        cells, saved.day_first if asked is None and saved else asked, blame
+    )
+    return dates, Column(type="date", role="feature", day_first=day_first), False
+
+
 def read_features(
     table: RawTable,
     roles: Mapping[str, tuple[Role, str]],
@@ -123,7 +153,6 @@ def read_features(
     empty = set[str]()
     if request.for_training:
         empty.update(compress(titles, np.atleast_1d(cells.isna().to_numpy().all(0))))
-    usual_decimal = table.dialect.decimal if table.dialect else None
     columns, changed, limited = {}, {}, []
     for title in titles:
         saved, type_ = known.get(title), _TYPES[title in text]
@@ -135,23 +164,16 @@ def read_features(
         elif title in empty:
             columns[title] = _EMPTY
         elif title in files:
-            columns[title] = Column(type="text", role="feature", reason="it names files")
-        elif title in text:
-            known_type = saved.type if saved else asked.get(title)
-            decimal = saved.decimal if saved and saved.decimal else usual_decimal
-            unit = saved.unit if saved else None
-            blame, is_frame = partial(_blame, table, title), table.dialect is None
-            typed = typed_column(cells[title], known_type, decimal, blame, is_frame, unit)
-            changed[title], column = typed.cells, _FEATURES[_TYPES[typed.cells.dtype.kind != "f"]]
-            if typed.decimal not in (None, usual_decimal):
-                column = column.updated({"decimal": typed.decimal})
-            if typed.unit:
-                column = column.updated({"unit": typed.unit})
-            columns[title] = _EMPTY if request.for_training and not typed.cells.count() else column
-            limited += [title] if typed.has_limits else []
-        elif asked.get(title) == "text":
+            columns[title] = Column(type="category", role="feature", reason="it names files")
+        elif title in text or (saved and saved.type in ("text", "date")):
+            asked_type = saved.type if saved else asked.get(title)
+            changed[title], column, has_limits = _typed(table, title, saved, asked_type, request)
+            is_empty = request.for_training and not changed[title].count()
+            columns[title] = _EMPTY if is_empty else column
+            limited += [title] if has_limits else []
+        elif asked.get(title) == "category":
             names = pd.Series(texts(cells[title]), cells.index, dtype=object)
-            changed[title], columns[title] = names.where(names != ""), _FEATURES["text"]
+            changed[title], columns[title] = names.where(names != ""), _FEATURES["category"]
         else:
             columns[title] = _FEATURES["number"]
     if limited:

@@ -46,7 +46,9 @@ def from_format_1(
             tensors[f"readers.{number}.scale.{name}"] = torch.full((view["width"],), cap)
         if view["columns"]:
             _restore_titles(view)
-            types = {c: "text" if c in view["categories"] else "number" for c in view["columns"]}
+            types = {
+                c: "category" if c in view["categories"] else "number" for c in view["columns"]
+            }
             columns = {title: {"type": types[title], "role": "feature"} for title in types}
             tables[view["name"]] = {"columns": columns}
     reading = {key: settings["data"][key] for key in _READ_SETTINGS.split()}

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 import torch
 from numpy.typing import NDArray
 
@@ -183,6 +182,13 @@ class Run:
         warn(*(note for view in views for note in view.notes_on_new(dataset.views[view.name])))
         return dataset
 
+    def _is_whole_view(self, item: Any) -> bool:
+        """Rather than one sample, which a list of one could hold too."""
+        view = self.classifier.views[0]
+        if isinstance(item, list | pd.Series):
+            return not (view.column_count or view.has_slots)
+        return isinstance(item, pd.DataFrame) or getattr(item, "ndim", 0) == view.example().ndim
+
     def _by_name(self, data: Any) -> Mapping[str, Any]:
         """The schema also names any view that training left out or regrouped."""
         names, listed = self.schema.inputs or self.views, format_list(self.views, 12)
@@ -194,11 +200,9 @@ class Run:
             return data
         if isinstance(data, pd.DataFrame):
             return {self.views[0] if len(self.views) == 1 else "the data frame": data}
-        if isinstance(data, Sequence) and len(data) in (len(names), len(self.views)):
-            ndim = self.classifier.views[0].example().ndim
-            if len(data) > 1 or sp.issparse(data[0]) or getattr(data[0], "ndim", 0) == ndim:
-                names = names if len(data) == len(names) else self.views
-                return dict(zip(names, data, strict=True))
+        is_list = isinstance(data, Sequence) and len(data) in (len(names), len(self.views))
+        if is_list and (len(data) > 1 or self._is_whole_view(data[0])):
+            return dict(zip(names if len(data) == len(names) else self.views, data, strict=True))
         if len(self.views) > 1:
             raise InputError(f"give a dict or a list with the {len(self.views)} views {listed}")
         return {self.views[0]: data}

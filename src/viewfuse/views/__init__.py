@@ -8,7 +8,14 @@ from viewfuse.views.encoder_settings import (
     encoder_candidates,
 )
 from viewfuse.views.feature_cache import with_cached_features
-from viewfuse.views.kinds import KINDS, fit_views, make_view_data, sample_suffixes, unpack_views
+from viewfuse.views.kinds import (
+    KINDS,
+    fit_views,
+    make_view_data,
+    sample_suffixes,
+    unpack_views,
+    usual_view_name,
+)
 from viewfuse.views.loader import ViewLoader, in_chunks, load_ahead
 from viewfuse.views.preprocessor import Preprocessor
 from viewfuse.views.table import Table

@@ -32,6 +32,12 @@ class View(Section):
     kind: ClassVar[str]
     suffixes: ClassVar[set[str]] = set()
     """Of the files that can hold one sample of this kind."""
+    usual_name: ClassVar[str] = "image"
+    """Of a view that a folder of such files gives."""
+    reads_tables: ClassVar[bool] = False
+    """Whether a CSV file can be one sample, too."""
+    keeps_distances: ClassVar[bool] = False
+    """Whether its features are scaled as they should be, so that a learner leaves them so."""
     corruptions: ClassVar[tuple[str, ...]] = ("noisy",)
     has_slots: ClassVar[bool] = False
     """Whether a sample is any number of like parts, along the batch's second axis."""
@@ -97,6 +103,10 @@ class View(Section):
         """Of what the model reads of each sample, so that it can recognise one later."""
         return data.digests
 
+    def notes_on_data(self, data: ViewData, settings: Settings) -> list[str]:
+        """What was guessed about the training data, or is not read of it."""
+        return []
+
     def notes_on_fit(self, preprocessor: Preprocessor) -> list[str]:
         """What fitting found in the training rows that a user should know."""
         return []
@@ -120,6 +130,8 @@ class View(Section):
         )
         if isinstance(encoder := preprocessor.encode, FrozenEncoder):
             return scaled.new_zeros(*scaled.shape[: -encoder.item_ndim], encoder.width)
+        if (width := getattr(encoder, "width", None)) is not None:
+            return scaled.new_zeros(len(scaled), width)
         return self.augment(scaled, None)
 
     def describe(self, data: ViewData, settings: Settings) -> str:
@@ -147,6 +159,11 @@ class View(Section):
     def column_count(self) -> int | None:
         """How many columns one sample has, if it is a row of a table."""
         return None
+
+    @property
+    def suits_trees(self) -> bool:
+        """Whether thresholds on single features mean something."""
+        return bool(self.column_count)
 
     @property
     def encoder_mode(self) -> EncoderMode:

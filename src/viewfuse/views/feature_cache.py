@@ -50,7 +50,8 @@ def with_cached_features(
         return loader
     source = replace(loader, cached=None).in_precision_of(runtime)
     contents = item_digest(loader.data.digests[rows])
-    key = digest(loader.view.model_dump(), _weights_digest(source.preprocessor.encode), contents)
+    steps = nn.ModuleList([source.preprocessor.scale, source.preprocessor.encode])
+    key = digest(loader.view.model_dump(), _weights_digest(steps), contents)
     path = cache_path("embeddings", key, ".f32")
     path.parent.mkdir(parents=True, exist_ok=True)
     shape = source.encode(source.load(rows[:1])).shape[1:]

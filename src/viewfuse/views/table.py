@@ -70,6 +70,8 @@ class Table(View):
     caller_steps: ClassVar[str] = "put numbers first, then one-hot categories; NaN is missing"
     width: int
     columns: list[str] | None = None
+    feature_names: list[str] | None = None
+    """Of a matrix's columns, by which new data is put in order."""
     categories: dict[str, list[str]] = {}
     offsets: dict[int, float] = {}
     """By position, the middles of columns so far from zero that float32 would blur their values,
@@ -89,7 +91,9 @@ class Table(View):
     def fit(cls, name: str, data: ViewData, rows: Rows, settings: Settings) -> Self:
         table, offsets = data.values, _large_offsets(data, rows)
         if not isinstance(table, pd.DataFrame):
-            return cls(name=name, width=table.shape[1], offsets=offsets)
+            return cls(
+                name=name, width=table.shape[1], offsets=offsets, feature_names=data.feature_names
+            )
         rows = rows if data.is_text.all() else rows[data.present[rows]]
         text = table.iloc[:, data.is_text].iloc[rows]
         categories = {str(title): _commonest(cells) for title, cells in text.items()}
@@ -129,8 +133,17 @@ class Table(View):
         except ValueError as error:
             raise InputError(f"view {self.name} was trained on numbers, but {error}") from None
 
+    def _by_feature_names(self, data: ViewData) -> Any:
+        given = data.feature_names or data.titles
+        if not self.feature_names or not given or given == self.feature_names:
+            return data.values
+        places = pd.Index(given).get_indexer(pd.Index(self.feature_names))
+        if lacking := [name for name, n in zip(self.feature_names, places, strict=True) if n < 0]:
+            raise InputError(f"view {self.name} lacks the training features {format_list(lacking)}")
+        return getattr(data.values, "iloc", data.values)[:, places]
+
     def open(self, data: ViewData, memory: float) -> Batches:
-        values, far = data.values, list(self.offsets)
+        values, far = self._by_feature_names(data), list(self.offsets)
         expected = self.column_count if self.columns is None or not data.titles else None
         if self.categories and not data.titles and data.present.any():
             raise InputError(f"view {self.name} has text columns, so give it as a data frame")

@@ -51,6 +51,8 @@ def fit(
 def make_run(context: FitContext, fitted: Fitted, schema: Schema) -> Run:
     record = {"settings": fitted.settings.model_dump()}
     notes = [note for x in fitted.loaders for note in x.view.notes_on_fit(x.preprocessor)]
+    for loader in fitted.loaders:
+        notes += loader.view.notes_on_data(loader.data, fitted.settings)
     warn(*notes)
     metrics: dict[str, Any] = {"test": None, "tuning": fitted.tuning, "curves": fitted.curves}
     metrics["experts"] = fitted.experts

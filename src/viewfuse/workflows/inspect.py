@@ -30,6 +30,14 @@ OVERRIDES = {
 }
 
 
+TYPE_WORDS = {
+    "number": ("numbers", "it holds only numbers"),
+    "category": ("categories", "it holds names"),
+    "text": ("text", "it holds phrases or sentences"),
+    "date": ("dates", "it holds dates or times"),
+}
+
+
 class Inspection(NamedTuple):
     summary: list[str]
     views: list[list[str]]
@@ -57,10 +65,12 @@ def _column_table(dataset: Dataset) -> list[list[str]]:
             use, why, override = str(column.role), column.reason, OVERRIDES[column.role]
             if column.role == "feature":
                 view = next((name for name in homes if title in views[name]), None)
-                use = f"{'numbers' if column.type == 'number' else 'categories'} in {view}"
-                why = "it holds only numbers" if column.type == "number" else "it holds names"
+                noun, why = TYPE_WORDS[column.type]
+                use = f"{noun} in {view}"
                 if column.reason:
                     use, why = "files", column.reason
+                elif column.type in ("text", "date"):
+                    use = f"{noun}, a view of its own"
                 elif view is None:
                     use, why, override = "unused", "its view is not chosen", "data.only"
             elif column.reason in (IGNORED, EMPTY):

@@ -1,7 +1,5 @@
 """From loaded samples to a dataset that is safe to train on, with everything noteworthy said."""
 
-from pathlib import Path
-
 from viewfuse.data import (
     Dataset,
     Schema,
@@ -9,13 +7,15 @@ from viewfuse.data import (
     check_copies,
     keep_views,
     labelled_rows,
+    notes_on_blocks,
     notes_on_odd_classes,
     notes_on_unused_columns,
     with_column_views,
     with_tidy_labels,
+    with_time_split,
 )
 from viewfuse.errors import format_list, warn
-from viewfuse.loading import ReadRequest, read
+from viewfuse.loading import ReadRequest, Source, read
 from viewfuse.progress import Progress
 from viewfuse.settings import ReadSettings, Settings
 from viewfuse.views import check_files, probing_views, unpack_views, without_unreadable
@@ -36,7 +36,10 @@ def checked(dataset: Dataset, settings: Settings) -> Dataset:
     """The dataset after the leak check, with its final views and all of its notes."""
     dataset = with_column_views(check_columns(dataset, settings.data), settings.data)
     dataset = check_copies(keep_views(dataset, settings.data.only))
+    if settings.data.split_by and dataset.labels is not None:
+        dataset = with_time_split(dataset, settings.data)
     notes = [*notes_on_unused_columns(dataset.tables), *dataset.missing_view_notes()]
+    notes += notes_on_blocks(dataset)
     if dataset.labels is not None and (blank := list(dataset.names[dataset.labels == ""])):
         notes.append(
             f"{len(blank)} samples have no label, and are not used: {format_list(blank, 3)}."
@@ -46,10 +49,8 @@ def checked(dataset: Dataset, settings: Settings) -> Dataset:
 
 def prepare(loaded: Dataset, settings: Settings, progress: Progress) -> tuple[Dataset, Schema]:
     """Check the labels, the files and for leaks, and issue the notes as warnings."""
-    kinds, dataset = (
-        {name: data.kind for name, data in loaded.views.items()},
-        with_classes(loaded, settings),
-    )
+    kinds = {name: data.kind for name, data in loaded.views.items()}
+    dataset = with_classes(loaded, settings)
     del loaded  # its tables can be freed once their columns are sorted into views
     labelled_rows(dataset)
     dataset, problems = check_files(dataset, probing_views(dataset, settings), progress)
@@ -71,5 +72,5 @@ def prepare(loaded: Dataset, settings: Settings, progress: Progress) -> tuple[Da
     return dataset, Schema(settings=ReadSettings.model_validate(given), tables=dataset.tables)
 
 
-def open_dataset(path: Path, settings: Settings, progress: Progress) -> tuple[Dataset, Schema]:
-    return prepare(read(path, ReadRequest(settings.data)), settings, progress)
+def open_dataset(source: Source, settings: Settings, progress: Progress) -> tuple[Dataset, Schema]:
+    return prepare(read(source, ReadRequest(settings.data)), settings, progress)

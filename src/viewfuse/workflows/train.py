@@ -16,6 +16,7 @@ from viewfuse.errors import format_list, warn
 from viewfuse.evaluation import accuracy, confident_mistakes, map_points, measure_robustness, score
 from viewfuse.inference import predict
 from viewfuse.learners import Budget, Encoders, FitContext, Fitted, Stage, Tracker, learner_for
+from viewfuse.loading import Source
 from viewfuse.progress import Progress
 from viewfuse.report.pages import run_page
 from viewfuse.runs import DESCRIPTION, Run, check_destination, load, save
@@ -29,7 +30,7 @@ SHOWN_MISTAKES = 12
 
 
 def train(
-    data: str | os.PathLike[str],
+    data: str | os.PathLike[str] | Source,
     out: str | os.PathLike[str],
     settings: Overrides | None = None,
     *,
@@ -42,8 +43,9 @@ def train(
 
     Parameters
     ----------
-    data : path
-        A folder of images, meshes or CSV files, or a CSV, .mat or .npz file.
+    data : path, DataFrame, or dict of DataFrame
+        Anything that the command reads. A data frame is read as a table with its label is, and a
+        dict of them as a folder of tables.
     out : path
         The folder to write the run to.
     settings : mapping, optional
@@ -73,18 +75,17 @@ def train(
     >>> import viewfuse as vf
     >>> from sklearn.datasets import load_wine
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     load_wine(as_frame=True).frame.to_csv(f"{folder}/wine.csv", index=False)
-    ...     run = vf.train(f"{folder}/wine.csv", f"{folder}/run")
+    ...     run = vf.train(load_wine(as_frame=True).frame, folder)
     >>> run.metrics["test"]["accuracy"] > 0.9
     True
     """
     chosen, runtime = Settings().updated(settings or {}), Runtime.on(device)
-    data, out = Path(data), Path(out)
-    return run_training(data, out, chosen, runtime, Progress(), resume, overwrite, encoders)
+    source = Path(data) if isinstance(data, str | os.PathLike) else data
+    return run_training(source, Path(out), chosen, runtime, Progress(), resume, overwrite, encoders)
 
 
 def run_training(
-    data: Path,
+    data: Source,
     out: Path,
     settings: Settings,
     runtime: Runtime,

@@ -57,7 +57,8 @@ def _trunk(view: View, example: Tensor, inputs: Inputs) -> Trunk:
         encoder = copy.deepcopy(inputs.encoders[view.name]).cpu()
     elif (encoder := view.trainable_encoder(inputs.weights)) is None:
         width = example.shape[-1]
-        first = WithinClassWhitening(width) if width <= MAX_WHITENED_WIDTH else nn.Identity()
+        whitens = width <= MAX_WHITENED_WIDTH and not view.keeps_distances
+        first = WithinClassWhitening(width) if whitens else nn.Identity()
         return Trunk(first, width, view.has_slots)
     items = example[:, 0] if view.has_slots else example
     return Trunk(encoder, output_width(encoder, items), view.has_slots)

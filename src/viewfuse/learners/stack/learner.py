@@ -33,7 +33,8 @@ MIN_HELD_OUT = 4
 
 def _embedder(views: list[View], examples: list[Tensor]) -> Embedder:
     pairs = zip(views, examples, strict=True)
-    return Embedder([None if trains_encoders([view]) else x.shape[-1] for view, x in pairs])
+    widths = [None if trains_encoders([view]) else x.shape[-1] for view, x in pairs]
+    return Embedder(widths, [view.keeps_distances for view in views])
 
 
 def _experts(blocks: dict[int, Block], model: int) -> dict[str, dict[int, nn.Module]]:

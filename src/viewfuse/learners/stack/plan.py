@@ -34,7 +34,7 @@ def complete_stack(context: FitContext, settings: Settings, split: Split) -> Set
         return complete_settings(context, network_alone, split)
     if (experts := settings.stack.experts) is None:
         experts = ["kernel", "linear"]
-        if any(view.column_count for view in views):
+        if any(view.suits_trees for view in views):
             experts.append("trees")
         if len(split.development) > MAX_EXACT_ROWS:
             experts.append("network")

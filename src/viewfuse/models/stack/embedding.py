@@ -115,3 +115,24 @@ class ViewEmbedding(nn.Module):
     def forward(self, columns: Tensor, present: Tensor) -> Embedded:
         points, components = self._whiten(self.hashing(columns * self.column_weights))
         return Embedded(columns, (points - self.centre) * (self.scale * present), components)
+
+
+class PlainEmbedding(ViewEmbedding):
+    """Only centres and scales the features, as for TF-IDF weights."""
+
+    def fit(self, chunks: Chunks, sample: Tensor) -> None:
+        total = torch.stack([chunk.sum(0) for chunk in chunks()]).sum(0)
+        self.centre.copy_(total / sum(map(len, chunks())))
+        spread = sample.var(0, correction=0).sum().clamp_min(1e-6)
+        self.scale.copy_((MEAN_SQUARED_DISTANCE / 2 / spread).sqrt())
+        rank = min(len(self.shrinkage), len(sample))
+        self.directions[:, :rank] = torch.svd_lowrank(sample - self.centre, rank, niter=1)[2]
+
+    def in_range(self, values: Tensor) -> Tensor:
+        return values
+
+    def columns(self, in_range: Tensor, present: Tensor) -> Tensor:
+        return (in_range - self.centre).mul_(present)
+
+    def forward(self, columns: Tensor, present: Tensor) -> Embedded:
+        return Embedded(columns, columns * self.scale, columns @ self.directions)

@@ -11,7 +11,13 @@ from torch import Tensor, nn
 
 from viewfuse.models.fusion import ABSENT_BELOW
 from viewfuse.models.network import Network, Output
-from viewfuse.models.stack.embedding import Embedded, FeatureHashing, ViewEmbedding, pool_slots
+from viewfuse.models.stack.embedding import (
+    Embedded,
+    FeatureHashing,
+    PlainEmbedding,
+    ViewEmbedding,
+    pool_slots,
+)
 
 MAX_JOINT_WIDTH = 4096
 MAX_SQUARE = 16.0  # or one rare word would decide a sample's power
@@ -43,9 +49,13 @@ class Embedder(nn.Module):
     absent_below: Tensor
     joint_scales: Tensor
 
-    def __init__(self, widths: list[int | None]) -> None:
+    def __init__(self, widths: list[int | None], keeps_distances: list[bool]) -> None:
         super().__init__()
-        self.embedded = {n: ViewEmbedding(width) for n, width in enumerate(widths) if width}
+        self.embedded = {
+            n: (PlainEmbedding if keeps_distances[n] else ViewEmbedding)(width)
+            for n, width in enumerate(widths)
+            if width
+        }
         self.views = nn.ModuleDict({str(n): module for n, module in self.embedded.items()})
         self.register_buffer("absent_below", torch.full((len(widths),), ABSENT_BELOW**2))
         self.register_buffer("joint_scales", torch.ones(len(widths)))
