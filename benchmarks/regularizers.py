@@ -18,7 +18,7 @@ def literal_form(layer: nn.Module, x: Tensor) -> Tensor:
     product = (
         F.linear if isinstance(layer, nn.Linear) else lambda x, w: layer._conv_forward(x, w, None)
     )
-    a, b = map(product, x.chunk(2, 1), layer.weight.chunk(2, 1))
+    a, b = map(product, x.chunk(2, 1), layer.weight.chunk(2, 1), strict=True)
     a, b = a - a.mean(0), b - b.mean(0)
     return -0.01 * ((a * b).sum(0) / ((a * a).sum(0) * (b * b).sum(0) + 1e-4).sqrt()).sum()
 

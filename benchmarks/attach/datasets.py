@@ -26,7 +26,7 @@ class Samples(NamedTuple):
     views: list[Tensor]
     labels: Tensor
 
-    def take(self, rows: object) -> "Samples":
+    def take(self, rows: object) -> Samples:
         return Samples([view[rows] for view in self.views], self.labels[rows])
 
 

@@ -81,7 +81,7 @@ def reading(path: object, what: str, fix: str) -> Iterator[None]:
     """
     try:
         yield
-    except (InputError, ImportError, NameError):
+    except InputError, ImportError, NameError:
         raise
     except Exception as error:
         # pandas' parser has only its text to say so.

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 from sklearn import metrics
-from viewfuse.learners.corruption import corrupt_views
 
 from viewfuse.evaluation.metrics import calibration_error, fit_temperature, score
+from viewfuse.learners.corruption import corrupt_views
 from viewfuse.learners.network.tuning import pick
 from viewfuse.settings import TrainSettings
 

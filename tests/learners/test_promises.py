@@ -1,4 +1,4 @@
-"""What the fusion network promises. Each test also shows that its data could tell if they did not."""
+"""What the fusion network promises. Each test also shows that its data could tell."""
 
 import numpy as np
 import pytest

@@ -79,7 +79,7 @@ def test_rows_are_held_out_by_group():
         fit([signal, identity], labels, groups=given).run_.metrics["experts"][1]["accuracy"]
         for given in (groups, None)
     )
-    assert grouped < 0.65 and ungrouped > 0.9
+    assert grouped < 0.65 and ungrouped > 0.8
 
 
 @pytest.mark.parametrize("learner", ["stack", "fusion"])

@@ -37,7 +37,7 @@ def train(
     with launched(device) as (runtime, progress), tracking(tracker, out, runtime) as log:
         try:
             run = run_training(data, out, chosen, runtime, progress, resume, overwrite, tracker=log)
-        except (KeyboardInterrupt, SystemExit):
+        except KeyboardInterrupt, SystemExit:
             progress.status("Stopped. Add --resume to go on from the last checkpoint.")
             raise
         if runtime.is_main:

@@ -110,7 +110,7 @@ class Dataset:
         views = {name: data.take(rows) for name, data in self.views.items()}
         return replace(self, views=views, ids=self.names[rows], **chosen)
 
-    def with_splits_of(self, other: "Dataset") -> Self:
+    def with_splits_of(self, other: Dataset) -> Self:
         """Take each sample's split from another reading of the same files."""
         if other.splits is None:
             return self

@@ -97,12 +97,12 @@ class GroupFinder:
         shares = np.bincount(targets[targets >= 0]) / (targets >= 0).sum()
         by_chance, within, across = 1 - (shares**2).sum(), labels_differ(same), labels_differ(near)
         tie = 1 - within.mean() / by_chance if len(within) and by_chance else 0.0
-        is_significant = len(within) * by_chance >= IMPROBABLE_REPEATS
+        is_significant = bool(len(within) * by_chance >= IMPROBABLE_REPEATS)
         if is_ordered and across.sum() < 0.6 * by_chance * len(across):
             is_significant = False  # the label follows the number, as it may any measurement
         are_alike = len(same) > FEW_ROWS and len(near) > 1 and self._are_alike(place, same, near)
         size = (sizes**2).sum() / sizes.sum()
-        return Repeats(len(sizes), size, tie, bool(is_significant), are_alike)
+        return Repeats(len(sizes), size, tie, is_significant, are_alike)
 
 
 def could_be_groups(title: str, cells: pd.Series, codes: Rows) -> bool:
@@ -120,7 +120,7 @@ def could_be_groups(title: str, cells: pd.Series, codes: Rows) -> bool:
         return True
     # Numbers and names mark groups only if most rows are in one.
     is_short = cells.dtype != object or cells.dropna().astype(str).str.count(" ").mean() < 3
-    return is_short and 2 * sizes[sizes > 1].sum() > len(codes)
+    return bool(is_short and 2 * sizes[sizes > 1].sum() > len(codes))
 
 
 def why_groups(title: str, cells: pd.Series, found: Repeats) -> str | None:

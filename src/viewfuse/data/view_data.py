@@ -132,7 +132,7 @@ class ViewData:
         """A fingerprint of each sample as it is stored."""
         values = self.values
         if sp.issparse(values):
-            spans = map(slice, values.indptr[:-1], values.indptr[1:])
+            spans = map(slice, values.indptr[:-1], values.indptr[1:], strict=True)
             values = [[values.indices[span], values.data[span]] for span in spans]
         if isinstance(values, list) or not self.is_tabular:
             return np.array(list(map(item_digest, values)), dtype=np.uint64)

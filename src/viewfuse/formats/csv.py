@@ -215,5 +215,5 @@ def read_csv(path: Path, settings: ReadSettings, expected: Expected) -> RawTable
         encoding = settings.encoding or find_encoding(path)
         try:
             return _read(path, settings, expected, encoding, csv.QUOTE_MINIMAL)
-        except (csv.Error, pd.errors.ParserError):  # perhaps a quotation mark is never closed
+        except csv.Error, pd.errors.ParserError:  # perhaps a quotation mark is never closed
             return _read(path, settings, expected, encoding, csv.QUOTE_NONE)

@@ -41,7 +41,7 @@ class Learner(Section):
     name: ClassVar[str]
 
     @classmethod
-    def fit(cls, context: FitContext, plan: Settings, split: Split, stage: Stage) -> "Fitted":
+    def fit(cls, context: FitContext, plan: Settings, split: Split, stage: Stage) -> Fitted:
         """Learn from `split.train`, and use `split.validation` as it likes, but never `split.test`.
 
         Features come from `context.loaders`, with their presence in each loader's `data.present`.

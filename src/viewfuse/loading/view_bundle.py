@@ -63,7 +63,7 @@ class Views:
     def __repr__(self) -> str:
         return f"Views({len(self):,} samples; {', '.join(map(str, self.by_name))})"
 
-    def __getitem__(self, index: Any) -> "Views":
+    def __getitem__(self, index: Any) -> Views:
         rows = np.atleast_1d(np.arange(len(self))[index])
 
         def part(view: Any) -> Any:

@@ -34,7 +34,7 @@ def attach(
     strength: float = 1.0,
     global_batch: bool = False,
     advise: bool = True,
-) -> "Attachment":
+) -> Attachment:
     """Regularize `model`. Add the result's `penalty(labels)` to the loss.
 
     Parameters

@@ -55,7 +55,8 @@ def _network_arms(views: list[str]) -> list[Arm]:
         for name, candidates in added.items()
         if len(views) > 1 or "view dropout" not in name
     ]
-    name, unregularized = "fusion network without regularizers", NETWORK | {"regularizers": {}}
+    name = "fusion network without regularizers"
+    unregularized: Overrides = {**NETWORK, "regularizers": {}}
     return [
         *arms,
         Arm(name=name, settings=unregularized, candidates=_DECAY, optional=True),

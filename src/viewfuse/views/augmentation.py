@@ -22,12 +22,12 @@ class Warp(NamedTuple):
     flipped: Tensor
 
     @classmethod
-    def draw(cls, count: int, flip: bool, device: torch.device) -> "Warp":
+    def draw(cls, count: int, flip: bool, device: torch.device) -> Warp:
         amounts = torch.rand(count, 7, device=device) * 2 - 1
         stretch = 0.6 * amounts[:, 2:3] + 0.4 * amounts[:, 3:5]
         return cls(amounts[:, :2], stretch, amounts[:, 5], (amounts[:, 6] > 0) & flip)
 
-    def repeat(self, times: int) -> "Warp":
+    def repeat(self, times: int) -> Warp:
         return Warp(*(field.repeat_interleave(times, 0) for field in self))
 
     def rotation(self, rotated: bool) -> Tensor:

@@ -50,7 +50,7 @@ class Preprocessor(nn.Module):
     def forward(self, batch: Tensor) -> Tensor:
         return self.finish(self.encode(self.scale(batch)))
 
-    def in_bfloat16(self) -> "Preprocessor":
+    def in_bfloat16(self) -> Preprocessor:
         """A copy whose encoder has cast its weights, if it can. That is faster than autocast."""
         if not any(hasattr(module, "cast_to_bfloat16") for module in self.encode.modules()):
             return self

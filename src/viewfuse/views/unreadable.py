@@ -54,7 +54,7 @@ def check_files(
                 results = workers.map(check, data.take(chunk).values)
                 for row, result in zip(chunk, results, strict=True):
                     if isinstance(result, str):
-                        problems.append((row, result))
+                        problems.append((int(row), result))
                     else:
                         digests[row] = result
                 advance(len(chunk))

@@ -26,7 +26,7 @@ class NetworkLearner(Learner):
     options: NetworkOptions
 
     @classmethod
-    def for_plan(cls, plan: Settings) -> "NetworkLearner":
+    def for_plan(cls, plan: Settings) -> NetworkLearner:
         architecture = plan.model.name if plan.model.name in ARCHITECTURES else "fusion"
         return cls(architecture=architecture, options=network_options(plan))
 

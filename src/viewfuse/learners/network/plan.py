@@ -20,7 +20,7 @@ class Schedule(TrainSettings):
     precision: Literal["float32", "bfloat16"]
 
     @classmethod
-    def of(cls, plan: Settings) -> "Schedule":
+    def of(cls, plan: Settings) -> Schedule:
         return cls(**plan.train.model_dump())
 
     def batches_per_epoch(self, samples: int) -> int:

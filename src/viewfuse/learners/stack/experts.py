@@ -76,7 +76,7 @@ def _view_block(embedder: Embedder, number: int, loader: ViewLoader, task: Task)
     if (loader.data.present[task.rows] & ~is_present.numpy()).mean() > 0.01 or not is_present.any():
         embedder.absent_below[number] = -1  # the mean is an ordinary value, as in -1, 0 and 1
         is_present[:] = True
-    own, flags = task.take(is_present), torch.zeros(task.rows.max() + 1, 1)
+    own, flags = task.take(is_present), torch.zeros(int(task.rows.max()) + 1, 1)
     flags[own.rows] = 1
     sample = values.read(own.sample(min(SAMPLED_CELLS // values.width + 64, MAX_SAMPLED_ROWS)))
     embedding.fit(lambda: (chunk for chunk, _ in values.chunks(own)), sample)

@@ -66,7 +66,7 @@ class StackLearner(Learner):
     components: int
 
     @classmethod
-    def of(cls, stack: Stack, plan: Settings, classes: int) -> "StackLearner":
+    def of(cls, stack: Stack, plan: Settings, classes: int) -> StackLearner:
         experts: Any = stack.panel.by_kind
         return cls(
             landmarks={n: len(x.landmarks) for n, x in experts.get("kernel", {}).items()},

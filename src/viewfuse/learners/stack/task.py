@@ -100,7 +100,7 @@ class Matrix:
             done += len(part)
         return result
 
-    def kept(self, task: Task) -> "Matrix":
+    def kept(self, task: Task) -> Matrix:
         """The same for the task's rows, but computed only once."""
         values, places = self.read(task), np.zeros(task.rows.max() + 1, dtype=np.intp)
         places[task.rows] = np.arange(len(task))

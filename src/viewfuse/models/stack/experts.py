@@ -40,7 +40,7 @@ class KernelExpert(nn.Module):
         self.register_buffer("intercept", intercept)
 
     @classmethod
-    def blank(cls, width: int, landmarks: int, classes: int) -> "KernelExpert":
+    def blank(cls, width: int, landmarks: int, classes: int) -> KernelExpert:
         shapes = (landmarks, width), (landmarks, classes), (width, classes), (classes,)
         return cls(*map(torch.zeros, shapes))
 
