@@ -35,7 +35,7 @@ def notes_on_blocks(dataset: Dataset) -> list[str]:
         if np.count_nonzero(np.diff(labels)) < limit:
             notes.append(
                 f"The labels run in blocks of time by {name}, so a random split flatters a model "
-                f'that is meant for later samples. To test on the latest, set data.split_by="{name}".'
+                f'meant for later samples. To test on the latest, set data.split_by to "{name}".'
             )
     return notes
 

@@ -78,8 +78,9 @@ def row_digests(numbers: NDArray[Any]) -> Digests:
 
 @dataclass(frozen=True)
 class ViewData:
-    """`values` has an entry per sample. It is an array, a CSR matrix, a data frame, a
-    one-dimensional array of texts or dates, or a list of items to decode: a path, an array, a list of those, or None where the sample lacks the view.
+    """`values` has an entry per sample. It is an array, a CSR matrix, a data frame, a flat array of
+    texts or dates, or a list of items to decode: a path, an array, a list of those, or None where
+    the sample lacks the view.
     """
 
     kind: str
@@ -139,7 +140,7 @@ class ViewData:
         """A fingerprint of each sample as it is stored."""
         values = self.values
         if sp.issparse(values):
-            spans = map(slice, values.indptr[:-1], values.indptr[1:])
+            spans = map(slice, values.indptr[:-1], values.indptr[1:], strict=True)
             values = [[values.indices[span], values.data[span]] for span in spans]
         if not isinstance(values, list) and values.ndim == 1:
             return pd.util.hash_array(values)

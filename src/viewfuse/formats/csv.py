@@ -217,7 +217,7 @@ def read_text_table(source: TextSource, settings: ReadSettings, expected: Expect
         encoding = settings.encoding or find_encoding(source)
         try:
             return _read(source, settings, expected, encoding, csv.QUOTE_MINIMAL)
-        except (csv.Error, pd.errors.ParserError):  # perhaps a quotation mark is never closed
+        except csv.Error, pd.errors.ParserError:  # perhaps a quotation mark is never closed
             return _read(source, settings, expected, encoding, csv.QUOTE_NONE)
 
 

@@ -68,7 +68,7 @@ def _column_as_frame(name: str, values: Any, request: ReadRequest) -> Any:
     if isinstance(first, str) and (
         (kind and kind.suffixes)
         or Path(first).suffix.lower() in sample_suffixes()
-        or os.path.isfile(first)
+        or os.path.lexists(first)
     ):
         return [None if pd.isna(item) else item for item in values]
     is_known = name in request.schema.table_for("").titles("feature")

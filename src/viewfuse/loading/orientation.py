@@ -1,4 +1,4 @@
-"""Tell from where ids match which tables have their samples in columns, and which describe features.
+"""Tell which tables have their samples in columns, and which describe features.
 
 Both show the same sign: one table's titles are the values of a column in another. The table with
 the labels settles it, since its rows are samples.
@@ -88,7 +88,7 @@ def orient(tables: Tables, request: ReadRequest, notes: list[str]) -> Tables:
         return {name: upright(table, request) for name, table in tables.items()}
     labelled = {name for name, table in tables.items() if _has_labels(table, request)}
     widest_first = sorted(tables, key=lambda name: -tables[name].cells.shape[1])
-    result = dict(tables)
+    result, known = dict(tables), set(request.schema.table_for("").titles("feature"))
     for name in widest_first:
         table, others = tables[name], [other for other in tables if other != name]
         # A description of features may have a column that looks like a label, so shape counts too.
@@ -100,6 +100,8 @@ def orient(tables: Tables, request: ReadRequest, notes: list[str]) -> Tables:
         if name not in labelled and is_matrix and listers and not request.schema.tables:
             cells = tables[listers[0]].cells.iloc[:, :SEARCHED_COLUMNS]
             result[name] = transposed(table, set(map(column_key, texts(cells.to_numpy().ravel()))))
+        elif listed := [t for o in others for t in tables[o].titles if t in known] if known else []:
+            result[name] = table if lists_titles(table, listed) else upright(table, request)
         elif name not in labelled or not request.settings.samples_in:
             result[name] = upright(table, request)
     for name in reversed(widest_first):

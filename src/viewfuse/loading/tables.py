@@ -116,7 +116,7 @@ def _typed(
     known_type: ColumnType | None,
     request: ReadRequest,
 ) -> tuple[pd.Series, Column, bool]:
-    """A column that is not plain numbers: its values, how it was read, and whether it had limits."""
+    """For a column of more than plain numbers: its values, its schema, and if it had limits."""
     cells, blame = table.cells[title], partial(_blame, table, title)
     usual_decimal = table.dialect.decimal if table.dialect else None
     decimal = saved.decimal if saved and saved.decimal else usual_decimal

@@ -14,6 +14,7 @@ WHITENING_POWER = 0.375  # 0.5 would give the leading directions equal variance
 MAX_POINT_WIDTH = 16_384
 MANY_COLUMNS = 24  # beyond this, a row's direction says more than its length
 MEAN_SQUARED_DISTANCE = 0.5  # between two points, which sets the kernel's width
+PLAIN_SQUARED_DISTANCE = 0.15  # words need a smoother model
 RANGE_MARGIN = 0.5  # in deviations, beyond the training rows' extremes
 
 
@@ -124,7 +125,7 @@ class PlainEmbedding(ViewEmbedding):
         total = torch.stack([chunk.sum(0) for chunk in chunks()]).sum(0)
         self.centre.copy_(total / sum(map(len, chunks())))
         spread = sample.var(0, correction=0).sum().clamp_min(1e-6)
-        self.scale.copy_((MEAN_SQUARED_DISTANCE / 2 / spread).sqrt())
+        self.scale.copy_((PLAIN_SQUARED_DISTANCE / 2 / spread).sqrt())
         rank = min(len(self.shrinkage), len(sample))
         self.directions[:, :rank] = torch.svd_lowrank(sample - self.centre, rank, niter=1)[2]
 
