@@ -6,6 +6,7 @@ import struct
 
 import numpy as np
 import pandas as pd
+import soundfile
 import trimesh
 from PIL import Image
 from scipy.io import savemat
@@ -117,6 +118,35 @@ def manifest(folder, count=36):
         paths = {"rgb": f"c{number}.jpg", "depth": f"d{number}.png"}
         rows.append({"label": name, "group": number // 2, "weight": extra[number, 0]} | paths)
     pd.DataFrame(rows).to_csv(folder / "manifest.csv", index=False)
+    return folder / "manifest.csv"
+
+
+def tone(rng, label, rate=8000):
+    times = np.arange(int(rate * rng.uniform(0.3, 0.5))) / rate
+    pitch = 300 * 2**label * rng.uniform(0.95, 1.05)
+    return rng.uniform(0.2, 0.6) * np.sin(2 * np.pi * pitch * times) + rng.normal(
+        0, 0.01, len(times)
+    )
+
+
+def sounds(folder, count=30):
+    for rng, number, label, name in _each(count):
+        soundfile.write(write(folder / name / f"{name}_a_{number}.wav", ""), tone(rng, label), 8000)
+    return folder
+
+
+def everything(folder, count=36):
+    """A manifest with a photo, a sound, a series, a text, a date and numbers."""
+    table = pd.read_csv(manifest(folder, count)).drop(columns=["depth", "group"])
+    rows = []
+    for rng, number, label, name in _each(count):
+        soundfile.write(folder / f"s{number}.wav", tone(rng, label), 8000)
+        np.save(folder / f"m{number}.npy", rng.normal(label, 1, (2, rng.integers(30, 40))))
+        note = " ".join([*rng.choice(["we", "saw", "one", "big", "old", "red"], 4), name])
+        seen = f"20{10 + 3 * label}-0{number % 9 + 1}-{number % 19 + 10}"
+        rows.append([f"s{number}.wav", f"m{number}.npy", note, seen])
+    table[["call", "motion", "note", "seen"]] = rows
+    table.to_csv(folder / "manifest.csv", index=False)
     return folder / "manifest.csv"
 
 

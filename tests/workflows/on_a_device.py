@@ -24,7 +24,7 @@ CASES = {
     "tables": (lambda root: samples.table_folder(root, 30), {}),
     "manifest": (lambda root: samples.manifest(root, 18), SCRATCH),
     "stack": (
-        lambda root: samples.manifest(root, 30),
+        lambda root: samples.everything(root, 30),
         SCRATCH | {"model.learner": "stack", "stack.experts": ["kernel", "linear", "trees"]},
     ),
     "rings": (lambda root: samples.rings(root, 12, 2), SCRATCH),

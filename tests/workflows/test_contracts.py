@@ -68,7 +68,7 @@ def test_the_schema_holds_the_dialect_and_each_columns_role_and_reason(tmp_path)
     assert (table["dialect"]["separator"], table["dialect"]["decimal"]) == (";", ",")
     roles = [column["role"] for column in table["columns"].values()]
     assert roles == ["id", "feature", "feature", "unused", "unused", "label"]
-    assert table["columns"]["site_id"]["type"] == "text"
+    assert table["columns"]["site_id"]["type"] == "category"
     assert "an id" in table["columns"]["number"]["reason"]
     assert "copy of the label" in table["columns"]["outcome"]["reason"]
 

@@ -26,6 +26,7 @@ KINDS = {
     "photos": (samples.photos, SCRATCH),
     "rgbd": (samples.rgbd, SCRATCH),
     "manifest": (samples.manifest, [*SCRATCH, *STACK]),
+    "everything": (samples.everything, [*SCRATCH, *STACK]),
     "rings": (samples.rings, SCRATCH),
     "meshes": (samples.meshes, SCRATCH),
     "lenet": (samples.cifar, ["--model", "lenet", "--epochs", 40]),
@@ -66,9 +67,22 @@ def test_the_whole_job(tmp_path, cli, kind):
     np.testing.assert_allclose(table.filter(like="p_"), loaded.predict_proba(data), atol=1e-5)
     np.testing.assert_allclose(table.filter(like="share_").sum(axis=1), 1, atol=1e-4)
     assert list(table["label"]) == list(loaded.predict(data))
-    if kind in ("arrays", "tables", "rgbd", "manifest", "rings"):
+    if kind in ("arrays", "tables", "rgbd", "everything", "rings"):
         cli("export", run, "--out", "m.onnx")
         assert_onnx_agrees(loaded, data, tmp_path / "m.onnx")
+
+
+@pytest.mark.parametrize("learner", ["stack", "fusion"])
+def test_any_kind_of_view_may_be_missing(tmp_path, learner):
+    data = samples.everything(folder(tmp_path))
+    settings = QUICK | {"model.name": "cnn", "images.size": 8, "model.learner": learner}
+    run, table = vf.train(data, tmp_path / "run", settings), pd.read_csv(data)
+    for title in table.columns.drop("label"):
+        table.assign(**{title: None}).to_csv(data, index=False)
+        emptied = run.predict_proba(data)
+        assert (run.classes[emptied.argmax(1)] == table["label"]).mean() > 0.85
+        table.drop(columns=title).to_csv(data, index=False)
+        np.testing.assert_allclose(run.predict_proba(data), emptied, atol=1e-5)
 
 
 @pytest.mark.pretrained

@@ -27,9 +27,13 @@ def test_tables(real_data, tmp_path, name, floor):
 
 
 REAL_TABLES = {
-    "mixed/reviews.csv": ({}, ["Review Text"]),
-    "mixed/clothing/val.csv": ({"label": "Recommended IND"}, ["Review Text"]),
-    "omics/sinha": ({"label": "Study.Group", "ignore": ["mtb.map"]}, ["Subject"]),
+    "mixed/reviews.csv": ({}, []),
+    "mixed/clothing/val.csv": ({"label": "Recommended IND"}, []),
+    "omics/sinha": ({"label": "Study.Group"}, ["Subject"]),
+    "omics/ROSMAP": ({}, []),
+    "omics/GastricCancer_NMR.xlsx": ({}, ["Idx"]),
+    "omics/10x_pbmc68k_reduced.h5ad": ({"label": "bulk_labels"}, []),
+    "mixed/credit.g.arff": ({}, []),
     "formats/tables/mfeat": ({}, []),
     "formats/tables/nutrimouse": ({"label": "diet"}, []),
 } | {

@@ -27,13 +27,13 @@ def measure_robustness(
     dataset: Dataset, model: Classifier, loaders: Sequence[ViewLoader], rows: Rows, runtime: Runtime
 ) -> dict[str, Any]:
     """On a stratified sample of `rows`, small enough to classify many times over."""
-    limit = MAX_NUMBERS // sum(view.sample_cost for view in model.views)
+    tested = evenly_spaced(model.views)
+    limit = MAX_NUMBERS // (len(tested) * sum(view.sample_cost for view in model.views))
     if any(view.pretrained_passes for view in model.views):
         limit = min(limit, len(dataset) // PRETRAINED_SHARE)
     rows = subsample(dataset, rows, min(max(limit, MIN_ROWS), MAX_ROWS), 0)
     targets = torch.from_numpy(dataset.targets(model.classes)[rows])
     runtime, corrupted = model.runtime_for(len(dataset), runtime), dict[str, dict[str, float]]()
-    tested = evenly_spaced(model.views)
     for view in tested:
         for name in (MISSING, *view.corruptions) if len(loaders) > 1 else view.corruptions:
             logits = predict(model, loaders, rows, runtime, Corruption(name, (view.name,))).logits
