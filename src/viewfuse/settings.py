@@ -119,6 +119,10 @@ class MeshSettings(Section):
     up: Literal["x", "y", "z"] | None = None
 
 
+class TextSettings(Section):
+    encoder: str | None = None
+
+
 class SeriesSettings(Section):
     time_axis: Literal["first", "last"] | None = None
 
@@ -182,6 +186,7 @@ class Settings(Section):
     images: ImageSettings = ImageSettings()
     depth: DepthSettings = DepthSettings()
     mesh: MeshSettings = MeshSettings()
+    text: TextSettings = TextSettings()
     series: SeriesSettings = SeriesSettings()
     model: ModelSettings = ModelSettings()
     train: TrainSettings = TrainSettings()

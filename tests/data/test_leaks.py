@@ -82,7 +82,8 @@ def test_true_features_raise_no_alarm(tmp_path):
         day=pd.to_datetime(RNG.integers(200, size=300), unit="D").astype(str),
     )
     dataset = checked(tmp_path, table.assign(label=labels))
-    assert (features(dataset), dataset.groups, dataset.notes) == (list(table), None, [])
+    assert [*features(dataset), "day"] == list(table) and "day" in dataset.views
+    assert (dataset.groups, dataset.notes) == (None, [])
 
 
 def test_rows_that_recur_by_chance_are_no_copies(tmp_path):

@@ -36,7 +36,7 @@ def arff(table, path):
 
 WRITERS = {
     "t.xlsx": lambda table, path: table.to_excel(path, startrow=2, startcol=1),
-    "t.ods": lambda table, path: table.to_excel(path),
+    "t.ods": lambda table, path: table.to_excel(path, engine="odf"),
     "t.parquet": lambda table, path: table.astype({"site": "category"}).to_parquet(path),
     "t.csv.gz": lambda table, path: table.to_csv(path, sep=";", decimal=","),
     "t.arff": arff,

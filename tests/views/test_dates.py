@@ -52,7 +52,7 @@ def test_versions_are_not_dates():
 
 @pytest.mark.parametrize(
     "rule",
-    [lambda t: t.dayofweek >= 5, lambda t: t.hour < 8, lambda t: t.month.isin([6, 7, 8])],
+    [lambda t: t.day_of_week >= 5, lambda t: t.hour < 8, lambda t: t.month.isin([6, 7, 8])],
     ids=["weekend", "night", "summer"],
 )
 def test_cycles_carry_over_to_later_dates(rule):

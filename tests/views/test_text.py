@@ -1,6 +1,7 @@
 """Free text as a view."""
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 import samples
@@ -9,6 +10,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 import viewfuse as vf
 from viewfuse.formats.words import terms, words
+from viewfuse.runs.export import export_onnx
 
 SCRIPTS = {
     "latin": ("lovely", "awful", "the coat came in a box on time".split(), " "),
@@ -89,3 +91,15 @@ def test_a_repeated_text_with_random_labels_scores_at_chance(tmp_path):
     table = pd.DataFrame({"note": texts, "label": rng.integers(2, size=150)})
     table = pd.concat([table] * 4, ignore_index=True).assign(x=rng.normal(size=600))
     assert vf.train(table, tmp_path / "run").metrics["test"]["accuracy"] < 0.7
+
+
+@pytest.mark.pretrained
+def test_a_sentence_encoder_knows_words_that_training_lacked(tmp_path):
+    texts, labels = reviews(80)
+    table = pd.DataFrame({"review": texts, "label": labels})
+    vf.train(table, tmp_path / "run", {"text.encoder": "sentence-transformers/all-MiniLM-L6-v2"})
+    run, new = vf.load(tmp_path / "run", "cpu"), ["a wonderful, beautiful thing", "terrible", None]
+    assert run.views == ["review", "review meaning"] and run.predict(new)[:2].tolist() == [1, 0]
+    export_onnx(run, tmp_path / "model.onnx")
+    exported = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, run.inputs(new))[0]
+    np.testing.assert_allclose(exported, run.predict_proba(new), atol=1e-4)

@@ -29,12 +29,18 @@ def _is_known_title(cell: str, is_title: Callable[[str], bool]) -> bool:
     return bool(cell) and is_title(cell) and not is_number(cell)
 
 
+def _is_value(cell: str) -> bool:
+    return cell in MISSING_MARKS or is_number(cell)
+
+
 def _is_heading(row: Record, below: Record, is_title: Callable[[str], bool]) -> bool:
     """A comment, or headings over groups of columns, above the row that has the titles."""
     if row[0].startswith("#") and len(row) != len(below):
         return True
     if all(row) and not row[0].startswith("#"):
         return False
+    if not row[0] and all(row[1:]) and all(map(_is_value, below[1:])):
+        return False  # the ids of samples, above a feature's name and its values
     here, there = (any(_is_known_title(cell, is_title) for cell in x) for x in (row, below))
     return there and not here
 
@@ -46,6 +52,9 @@ def find_head(records: list[Record], is_title: Callable[[str], bool]) -> Head:
     usual_cells = Counter(sum(map(bool, row)) for _, row in filled).most_common(1)[0][0]
     fewest = min(max(2, usual_cells // 2), usual_cells)
     is_full = [len(row) >= width - 1 and sum(map(bool, row)) >= fewest for _, row in filled]
+    is_full[0] |= (
+        width == len(filled[0][1]) == 2 and not filled[0][1][0]
+    )  # only its corner is blank
     start = is_full.index(True) if any(is_full) else 0
     if width == 1:  # nothing to compare widths with, so only a known title ends a heading
         start = next((i for i, (_, row) in enumerate(filled[:5]) if is_title(row[0])), 0)

@@ -6,6 +6,7 @@ import csv
 import io
 import zipfile
 from pathlib import Path
+from typing import Any
 
 from viewfuse.errors import InputError, reading
 from viewfuse.formats.csv import Expected, RawTable, TextSource, read_text_table
@@ -13,6 +14,10 @@ from viewfuse.settings import ReadSettings
 
 MAX_UNPACKED_BYTES, MAX_CELLS = 4 * 2**30, 100_000_000
 _FIX = "Save it again without a password, or as CSV."
+
+
+def _sheet(book: Any, name: str) -> Any:
+    return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
 def sheet_names(path: Path) -> tuple[list[str], list[str]]:
@@ -26,7 +31,7 @@ def sheet_names(path: Path) -> tuple[list[str], list[str]]:
                     raise InputError(f"{path}: unpacks to over 4 GiB, the limit. Save it as CSV.")
         with CalamineWorkbook.from_path(path) as book:
             sheets = [x for x in book.sheets_metadata if x.typ == SheetTypeEnum.WorkSheet]
-            filled = [x for x in sheets if book.get_sheet_by_name(x.name).height]
+            filled = [x for x in sheets if _sheet(book, x.name).height]
     visible = [x.name for x in filled if x.visible == SheetVisibleEnum.Visible]
     if not visible:
         raise InputError(f"{path}: is empty")
@@ -45,7 +50,7 @@ def read_sheet(
     from python_calamine import CalamineWorkbook
 
     with reading(source, "a sheet", _FIX), CalamineWorkbook.from_path(path) as book:
-        content, text = book.get_sheet_by_name(sheet), io.StringIO()
+        content, text = _sheet(book, sheet), io.StringIO()
         if content.height * content.width > MAX_CELLS:
             raise InputError(f"{source}: has over {MAX_CELLS:,} cells, the limit. Save it as CSV.")
         csv.writer(text).writerows(map(_text, row) for row in content.to_python())

@@ -62,6 +62,12 @@ def align_views(dataset: Dataset, views: Sequence[View], seen: Collection[str] =
 
     A note names any that is left over, unless it was `seen` in training and left out there too.
     """
+    aligned = _align(dataset, [view for view in views if view.source == view.name], seen)
+    by_name = {view.name: aligned.views[view.source] for view in views}
+    return replace(aligned, views=by_name)
+
+
+def _align(dataset: Dataset, views: Sequence[View], seen: Collection[str]) -> Dataset:
     spare, stem = dict(dataset.views), Path(dataset.source).stem
     if len(spare) == 1 and any(column_key(view.name) == column_key(stem) for view in views):
         spare = {stem: spare.popitem()[1]}

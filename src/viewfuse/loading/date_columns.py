@@ -53,4 +53,4 @@ def read_dates(
                 f"holds dates{order[day_first]}, but its data row {np.argmax(codes == code) + 1} "
                 f"holds {texts[code]!r}. Write that as 2020-12-31, or empty the cell."
             )
-    return pd.Series(np.append(dates, np.datetime64("NaT"))[codes], cells.index), day_first
+    return pd.Series(np.append(dates, np.datetime64("NaT", "s"))[codes], cells.index), day_first

@@ -11,7 +11,7 @@ from viewfuse.loading.named_splits import split_of
 from viewfuse.loading.request import ReadRequest
 
 LARGEST_RING = 120
-_VIEW_FOLDER = re.compile(
+VIEW_WORD = re.compile(
     r"rgb|colou?r|depth|images?|mesh(es)?|ir|nir|infrared|thermal|normals?|left|right|front|back"
     r"|side|top|(view|cam|camera)[_ -]?\w{1,2}"
 )
@@ -83,7 +83,7 @@ def _view_level(
         folders = {(file.split, *file.folders) for file in found}
         is_widespread = 3 * len(folders) > 2 * len(names) * len(set(others))
         matched = matched and is_widespread and (depth > 1 or not has_classes)
-        known = names & given_views if given_views else all(map(_VIEW_FOLDER.fullmatch, names))
+        known = names & given_views if given_views else all(map(VIEW_WORD.fullmatch, names))
         if names <= given_views or (matched and known):
             return level
         if matched and not given_views:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection
 
 from viewfuse.errors import format_list
-from viewfuse.loading.layout import File
+from viewfuse.loading.layout import VIEW_WORD, File
 
 MAX_SIDES, MIN_OBJECTS = 12, 3
 _PATTERNS = [
@@ -30,10 +30,13 @@ def take_sides(found: list[File], known: Collection[str], notes: list[str]) -> N
         if len(matches) < len(found):
             continue
         things, sides = [x["thing"] for x in matches], [x["side"].casefold() for x in matches]
-        if not set(sides).isdisjoint(known) if known else _are_sides(found, things, sides):
+        # In bing_1.jpg and google_1.jpg, the word says where unrelated images came from.
+        is_unusual = pattern is _PATTERNS[-1] and not any(map(VIEW_WORD.fullmatch, set(sides)))
+        is_guessed = not known and not is_unusual and _are_sides(found, things, sides)
+        if is_guessed or not set(sides).isdisjoint(known):
             for file, thing, side in zip(found, things, sides, strict=True):
                 file.stem, file.view = thing, side
-            if not known:
+            if is_guessed:
                 notes.append(
                     f"Files are named by object and side, so {format_list(sorted(set(sides)))} "
                     'are views. If each file is a sample, set data.kinds.image to "image".'

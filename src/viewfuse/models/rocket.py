@@ -80,7 +80,7 @@ class RandomConvolutions(nn.Module):
         for number in range(len(self.dilations)):
             responses = self._responses(values, number).add_(past_the_end)
             parts.append(responses.amax(2, keepdim=True))
-            above = responses.sub_(self.thresholds[number]).clamp_(0, 1 / SHARPNESS)
+            above = responses.sub_(self.thresholds[number]).clamp_(0.0, 1 / SHARPNESS)
             parts.append(above.sum(2, keepdim=True) * SHARPNESS / lengths)
         features = torch.cat(
             [torch.cat(parts, 1)[..., 0], self._outline(values, is_valid, lengths)], 1

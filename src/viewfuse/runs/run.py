@@ -191,18 +191,19 @@ class Run:
 
     def _by_name(self, data: Any) -> Mapping[str, Any]:
         """The schema also names any view that training left out or regrouped."""
-        names, listed = self.schema.inputs or self.views, format_list(self.views, 12)
+        views = [view.name for view in self.classifier.views if view.source == view.name]
+        names, listed = self.schema.inputs or views, format_list(views, 12)
         data = data.by_name if isinstance(data, Views) else data
         if isinstance(data, Mapping):
-            known = {*names, *self.views, *self.schema.settings.kinds}
+            known = {*names, *views, *self.schema.settings.kinds}
             if unknown := [n for n in data if str(n) not in known and data[n] is not None]:
                 raise InputError(f"the model has no view {unknown[0]}; it has {listed}")
             return data
         if isinstance(data, pd.DataFrame):
-            return {self.views[0] if len(self.views) == 1 else "the data frame": data}
-        is_list = isinstance(data, Sequence) and len(data) in (len(names), len(self.views))
+            return {views[0] if len(views) == 1 else "the data frame": data}
+        is_list = isinstance(data, Sequence) and len(data) in (len(names), len(views))
         if is_list and (len(data) > 1 or self._is_whole_view(data[0])):
-            return dict(zip(names if len(data) == len(names) else self.views, data, strict=True))
-        if len(self.views) > 1:
-            raise InputError(f"give a dict or a list with the {len(self.views)} views {listed}")
-        return {self.views[0]: data}
+            return dict(zip(names if len(data) == len(names) else views, data, strict=True))
+        if len(views) > 1:
+            raise InputError(f"give a dict or a list with the {len(views)} views {listed}")
+        return {views[0]: data}

@@ -17,6 +17,7 @@ from viewfuse.views.kinds import (
     usual_view_name,
 )
 from viewfuse.views.loader import ViewLoader, in_chunks, load_ahead
+from viewfuse.views.meaning import with_meanings
 from viewfuse.views.preprocessor import Preprocessor
 from viewfuse.views.table import Table
 from viewfuse.views.unreadable import check_files, probing_views, without_unreadable

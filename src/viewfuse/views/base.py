@@ -151,6 +151,11 @@ class View(Section):
         return f"{self.name}_in" if self.name in ("features", "probabilities") else self.name
 
     @property
+    def source(self) -> str:
+        """The view whose data it reads, which is another one if it is a second look at that."""
+        return self.name
+
+    @property
     def titles(self) -> list[str]:
         """The table columns that it reads by name."""
         return []

@@ -10,6 +10,7 @@ from viewfuse.views.base import View
 from viewfuse.views.column import ColumnView, with_views_of_columns
 from viewfuse.views.dates import Dates
 from viewfuse.views.depth import Depth
+from viewfuse.views.meaning import Meaning
 from viewfuse.views.mesh import Mesh
 from viewfuse.views.photo import Photo
 from viewfuse.views.ring import Ring
@@ -19,7 +20,8 @@ from viewfuse.views.table import Table
 from viewfuse.views.text import Text
 
 KINDS: dict[str, type[View]] = {
-    view.kind: view for view in (Table, Photo, Depth, Mesh, Ring, Series, Sound, Text, Dates)
+    view.kind: view
+    for view in (Table, Photo, Depth, Mesh, Ring, Series, Sound, Text, Meaning, Dates)
 }
 """From general to specific: the last kind that recognises a view's values gets it."""
 

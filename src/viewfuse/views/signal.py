@@ -14,11 +14,12 @@ from viewfuse.models.rocket import KERNELS, RandomConvolutions, StandardizeChann
 from viewfuse.models.scaling import Standardize
 from viewfuse.settings import Settings
 from viewfuse.views.base import View
+from viewfuse.views.images import THUMBNAIL_SIDE
 from viewfuse.views.preprocessor import Preprocessor
 
 MAX_STEPS = 2048
 SAMPLED_FILES = 200
-THUMBNAIL_SIZE = 128, 64
+THUMBNAIL_SIZE = 128, THUMBNAIL_SIDE
 
 
 def usual_length(lengths: list[float]) -> float:

@@ -18,7 +18,13 @@ from viewfuse.errors import format_list, warn
 from viewfuse.loading import ReadRequest, Source, read
 from viewfuse.progress import Progress
 from viewfuse.settings import ReadSettings, Settings
-from viewfuse.views import check_files, probing_views, unpack_views, without_unreadable
+from viewfuse.views import (
+    check_files,
+    probing_views,
+    unpack_views,
+    with_meanings,
+    without_unreadable,
+)
 
 # What these say of the training file is kept in its dialect, where a new file may overrule it.
 _DIALECT_SETTINGS = {"separator": None, "decimal": None, "header": None}
@@ -44,7 +50,7 @@ def checked(dataset: Dataset, settings: Settings) -> Dataset:
         notes.append(
             f"{len(blank)} samples have no label, and are not used: {format_list(blank, 3)}."
         )
-    return dataset.with_notes(*notes)
+    return with_meanings(dataset.with_notes(*notes), settings)
 
 
 def prepare(loaded: Dataset, settings: Settings, progress: Progress) -> tuple[Dataset, Schema]:
