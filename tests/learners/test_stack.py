@@ -129,6 +129,13 @@ def test_every_kind_of_expert_is_saved_and_exported(tmp_path):
     np.testing.assert_allclose(features, model.transform(views), atol=2e-3)
 
 
+def test_bfloat16_does_not_reach_the_experts(tmp_path):
+    views, labels = samples.blobs(300, apart=0.7)
+    fit(views, labels).save(tmp_path)
+    exact, fast = (vf.load(tmp_path, "cpu", precision=name) for name in ("float32", "bfloat16"))
+    np.testing.assert_array_equal(fast.predict_proba(views), exact.predict_proba(views))
+
+
 def test_many_rows_take_the_linear_path_and_add_the_network(monkeypatch):
     for module in ("kernel", "held_out", "plan"):
         monkeypatch.setattr(f"viewfuse.learners.stack.{module}.MAX_EXACT_ROWS", 200)

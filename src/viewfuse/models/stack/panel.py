@@ -4,7 +4,8 @@ Experts sit in *blocks*: one block for each view, and a last, *joint* block whos
 views. With one view, there is only its block.
 """
 
-from typing import NamedTuple
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -28,6 +29,12 @@ class Answers(NamedTuple):
     """(batch, views): about the share of them that lie outside the training rows' range."""
     components: Tensor
     """(batch, width): the views' principal components, and any network's features."""
+
+
+def full_precision(like: Tensor) -> AbstractContextManager[Any]:
+    """A kernel expert's large coefficients cancel, which bfloat16 would ruin."""
+    is_reduced = torch.is_autocast_enabled(like.device.type)
+    return torch.autocast(like.device.type, enabled=False) if is_reduced else nullcontext()
 
 
 def as_vectors(features: Tensor) -> Tensor:
@@ -90,6 +97,11 @@ class Panel(nn.Module):
         )
 
     def forward(self, views: list[Tensor]) -> Answers:
+        output = None if self.network is None else self.network(views)
+        with full_precision(views[0]):
+            return self._answers(views, output)
+
+    def _answers(self, views: list[Tensor], output: Output | None) -> Answers:
         samples, present, power, excess = self.embedder(views)
         blocks, by_kind = range(block_count(len(views))), []
         components = [block.components for block in samples.values()]
@@ -97,8 +109,7 @@ class Panel(nn.Module):
             scores = {number: expert(samples[number]) for number, expert in experts.items()}
             zeros = torch.zeros_like(next(iter(scores.values())))
             by_kind.append(torch.stack([scores.get(number, zeros) for number in blocks], 1))
-        if self.network is not None:
-            output = self.network(views)
+        if output is not None:
             by_kind.append(_network_scores(output, len(views)).to(power.dtype))
             components.append(output.features.to(power.dtype))
         return Answers(torch.stack(by_kind, 2), present, power, excess, torch.cat(components, 1))

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from viewfuse.models.network import Output
 from viewfuse.models.stack.combiner import Combiner
-from viewfuse.models.stack.panel import Panel
+from viewfuse.models.stack.panel import Panel, full_precision
 
 
 class Stack(nn.Module):
@@ -22,5 +22,6 @@ class Stack(nn.Module):
 
     def forward(self, views: list[Tensor]) -> Output:
         answers = self.panel(views)
-        logits = self.combiner(answers)
-        return Output(logits, torch.cat([logits, answers.components], 1) @ self.projection)
+        with full_precision(answers.scores):
+            logits = self.combiner(answers)
+            return Output(logits, torch.cat([logits, answers.components], 1) @ self.projection)
