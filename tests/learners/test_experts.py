@@ -50,9 +50,10 @@ def test_linear_experts_are_ridge_regression_without_their_fold(monkeypatch):
     )
     for fold, expert in enumerate(experts):
         known = task.take(task.folds != fold)
-        reference = Ridge(2.0 * matrix.width, fit_intercept=False)
+        reference = Ridge(2.0 * matrix.width)
         expected = reference.fit(matrix.read(known), known.targets, known.weights).predict(new)
-        np.testing.assert_allclose(scores(expert, new), expected, atol=1e-3)
+        mean = np.average(known.targets, 0, known.weights)  # the combiner supplies the prior
+        np.testing.assert_allclose(scores(expert, new), expected - mean, atol=1e-3)
 
 
 @pytest.mark.parametrize("classes", [2, 4])

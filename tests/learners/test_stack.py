@@ -21,8 +21,8 @@ def fit(views, labels, settings=None, **more):
 
 
 def steps_and_products(rows, seed=0):
-    x = np.random.default_rng(seed).standard_t(2, (rows, 24))
-    return [x[:, :12], x[:, 12:]], ((x[:, 0] > 0.8) ^ (x[:, 12] > -0.6)).astype(int)
+    x = np.random.default_rng(seed).standard_t(2, (rows, 30))
+    return [x[:, :4], x[:, 4:]], ((x[:, 0] > 0.8) ^ (x[:, 12] > -0.6)).astype(int)
 
 
 def test_a_wide_view_of_noise_is_not_trusted_for_having_been_memorised():
@@ -69,6 +69,34 @@ def test_the_other_view_takes_over_from_a_corrupted_one(spoiled):
     assert spoiled == "missing" or plain.score(np.hstack(test), labels[600:]) < 0.96
 
 
+def test_a_signal_that_lies_between_views_survives_the_gate():
+    rng = np.random.default_rng(0)
+    before, change = 10 * rng.normal(size=(1500, 1)), rng.normal(size=(1500, 1))
+    views, labels = [before, before + change], change[:, 0] > 0
+    model = fit([x[:500] for x in views], labels[:500])
+    assert model.score([x[500:] for x in views], labels[500:]) > 0.95
+
+
+def test_centring_does_not_leak_a_held_out_groups_label():
+    accuracies, groups = [], np.arange(100) // 10
+    for rng in map(np.random.default_rng, range(5)):
+        x = rng.normal(size=(10, 30))[groups] + 0.1 * rng.normal(size=(100, 30))
+        model = fit([x], groups % 2, groups=groups)
+        accuracies.append(model.run_.metrics["experts"][0]["accuracy"])
+    assert np.mean(accuracies) < 0.7
+
+
+def test_a_class_of_one_row_keeps_about_its_prevalence():
+    rng, labels = np.random.default_rng(0), np.r_[2, np.arange(199) % 2]
+    model = fit([rng.normal(size=(200, 5))], labels)
+    assert 0.001 < model.predict_proba([rng.normal(size=(500, 5))])[:, 2].mean() < 0.02
+
+
+def test_a_tight_budget_leaves_out_the_network_and_the_trees():
+    run = fit(*steps_and_products(1000), {"budget": 0.001}).run_
+    assert run.record["settings"]["stack"]["experts"] == ["kernel", "linear"]
+
+
 def test_rows_are_held_out_by_group():
     """One view only identifies the group, which on rows held out singly gives the label away."""
     rng, groups = np.random.default_rng(0), np.arange(600) // 6
@@ -97,6 +125,7 @@ def test_probabilities_follow_a_rare_class_prevalence(learner):
 def test_no_stored_tensor_holds_a_training_row(tmp_path, copies):
     rng = np.random.default_rng(0)
     x, labels = rng.normal(size=(60, 100)).repeat(copies, 0), (np.arange(60) % 2).repeat(copies)
+    x += 0.02 * rng.normal(size=x.shape)  # as replicates differ
     fit([x], labels).save(tmp_path / "run")
     model = vf.load(tmp_path / "run", "cpu").classifier
     raw = torch.tensor(x).float()

@@ -1,5 +1,6 @@
 """Fit a combiner to the experts' answers on held-out rows, by weighted log loss."""
 
+import copy
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -15,7 +16,8 @@ from viewfuse.models.stack.panel import Answers
 
 MIN_WEIGHT = 1e-3
 MIN_POWER_SPREAD = 0.25
-CORRUPTED_SHARE = 0.4  # of the gate's loss
+CORRUPTED_SHARES = (0.4, 0.1, 0.02, 0.0)  # of the gate's loss, tried in turn
+MAX_GATE_COST, MAX_GATE_COST_SHARE = 0.03, 0.05  # in log loss on clean rows
 MAX_ITERATIONS = 30
 
 
@@ -59,12 +61,15 @@ def _soft_labels(task: Task) -> Tensor:
     the weights finite where the experts make no mistake.
     """
     doubt = 1 / (len(task) + 2)
-    labels = (1 - doubt) * F.one_hot(task.labels, len(task.prior)) + doubt * task.prior
+    indicators = F.one_hot(task.labels, len(task.prior))
+    labels = (1 - doubt) * indicators + doubt * task.prior * indicators.any(0)
     return labels * task.weights[:, None]
 
 
 def _total_loss(logits: Tensor, labels: Tensor) -> Tensor:
-    return -(logits.log_softmax(-1) * labels).sum()
+    """A class that is too small to be held out takes no part, or it would seem never to occur."""
+    is_unseen = labels.sum(-2, keepdim=True) == 0
+    return -((logits - 1e4 * is_unseen).log_softmax(-1) * labels).sum()
 
 
 def calibrate(scores: Tensor, present: Tensor, task: Task) -> tuple[Tensor, Tensor, Tensor]:
@@ -122,11 +127,11 @@ def _fit_block_weights(combiner: Combiner, clean: HeldOut) -> None:
     _minimize(loss, [combiner.block_weights], [combiner.bias])
 
 
-def _fit_gate(combiner: Combiner, clean: HeldOut, corrupted: HeldOut) -> None:
+def _fit_gate(combiner: Combiner, clean: HeldOut, corrupted: HeldOut, share: float) -> None:
     answers = Answers(*map(torch.cat, zip(clean.answers, corrupted.answers, strict=True)))
     evidence, count = combiner.evidence(answers.scores), len(clean.task)
     signals = combiner.signals(answers, evidence)
-    corrupted_weight = CORRUPTED_SHARE / (1 - CORRUPTED_SHARE) * count / len(corrupted.task)
+    corrupted_weight = share / (1 - share) * count / len(corrupted.task)
     labels = torch.cat([_soft_labels(clean.task), corrupted_weight * _soft_labels(corrupted.task)])
     slopes, first_slopes = combiner.gate_slopes, torch.tensor(FIRST_SLOPES)
 
@@ -149,5 +154,16 @@ def _fit_gate(combiner: Combiner, clean: HeldOut, corrupted: HeldOut) -> None:
 def fit_combiner(combiner: Combiner, clean: HeldOut, corrupted: HeldOut | None) -> None:
     _fit_blocks(combiner, clean)
     _fit_block_weights(combiner, clean)
-    if corrupted is not None:
-        _fit_gate(combiner, clean, corrupted)
+    if corrupted is None:
+        return
+    labels, start = _soft_labels(clean.task), copy.deepcopy(combiner.state_dict())
+    ungated = combiner.pooled(combiner.evidence(clean.answers.scores), clean.answers.present)
+    loss = _total_loss(ungated + combiner.log_prior, labels)
+    limit = loss + max(MAX_GATE_COST * len(labels), MAX_GATE_COST_SHARE * float(loss))
+    # Where the signal lies between views, a corrupted one cannot be told from a clean one, and
+    # guarding against it would cost the signal.
+    for share in CORRUPTED_SHARES:
+        combiner.load_state_dict(start)
+        _fit_gate(combiner, clean, corrupted, share)
+        if _total_loss(combiner(clean.answers), labels) <= limit:
+            break

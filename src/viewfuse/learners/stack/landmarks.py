@@ -9,6 +9,8 @@ from viewfuse.models.stack.embedding import MEAN_SQUARED_DISTANCE
 
 ROWS_PER_LANDMARK = 2  # so that the rows cannot be solved for
 MIXED_ROWS = 5
+REPLICATE_DISTANCE = 0.1  # of the usual distance
+SKETCH_WIDTH = 16
 FILL_SPREAD = 0.4
 RANDOM_LANDMARKS = 32  # these serve data that has only a few distinct rows
 MAX_LANDMARKS, MAX_LANDMARK_CELLS = 2048, 600_000
@@ -19,9 +21,12 @@ def landmark_limit(width: int) -> int:
 
 
 def _distinct(points: Tensor) -> Tensor:
-    """Equal rows may have been rounded differently, so this compares coarse projections."""
-    keys = (points @ torch.randn(points.shape[1], 4)).round(decimals=3)
-    return points[np.unique(keys.numpy(), axis=0, return_index=True)[1]]
+    """One of each set of copies or replicates. A random projection finds them quickly."""
+    sketch = points @ torch.randn(points.shape[1], SKETCH_WIDTH) / SKETCH_WIDTH**0.5
+    limit, is_kept = REPLICATE_DISTANCE * MEAN_SQUARED_DISTANCE**0.5, np.ones(len(points), bool)
+    for row, is_near in enumerate((torch.cdist(sketch, sketch) < limit).numpy()):
+        is_kept[row] = not (is_near[:row] & is_kept[:row]).any()
+    return points[is_kept]
 
 
 def _nearest(centres: Tensor, points: Tensor) -> Tensor:

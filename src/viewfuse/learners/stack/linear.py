@@ -5,6 +5,7 @@ averaged, weighted by their skill on held-out rows.
 """
 
 import math
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -21,12 +22,27 @@ CORRELATED_COLUMNS, CORRELATED_ROWS = 2304, 384
 MAX_CORRELATION_BONUS = 12.0
 
 
+def _model_shares(task: Task) -> Tensor:
+    return task.model_weights / task.model_weights.sum(1, keepdim=True).clamp_min(1e-9)
+
+
 def class_covariances(matrix: Matrix, task: Task) -> Tensor:
-    """(models, columns, classes): the columns' sums of products with the targets."""
+    """(models, columns, classes): the columns' sums of products with the targets.
+
+    Each model centres on its own rows. Centred on all, they would add up to minus the held-out
+    fold, and so give its labels away.
+    """
     total = torch.zeros(task.fold_count + 1, matrix.width, len(task.prior))
+    means = (_model_shares(task) @ task.targets)[:, None]
     for values, part in matrix.chunks(task):
-        total += values.T @ (part.model_weights[..., None] * part.targets)
+        total += values.T @ (part.model_weights[..., None] * (part.targets - means))
     return total
+
+
+def _centres(matrix: Matrix, task: Task) -> Tensor:
+    """(models, columns)."""
+    total = sum(part.model_weights @ values for values, part in matrix.chunks(task))
+    return total / task.model_weights.sum(1, keepdim=True).clamp_min(1e-9)
 
 
 def relevance(covariances: Tensor, task: Task) -> Tensor:
@@ -46,7 +62,12 @@ def correlation_bonus(matrix: Matrix, task: Task) -> Tensor:
 
 
 def _ridge_path(
-    matrix: Matrix, task: Task, covariances: Tensor, columns: Tensor, scales: Tensor
+    matrix: Matrix,
+    task: Task,
+    covariances: Tensor,
+    centres: Tensor,
+    columns: Tensor,
+    scales: Tensor,
 ) -> Tensor:
     """(candidates, models, columns, classes) coefficients. `columns` is (models, count), best
     first, and a column with a larger scale is penalised less.
@@ -55,7 +76,7 @@ def _ridge_path(
     gram = torch.zeros(models, count, count)
     for values, part in matrix.chunks(task):
         for model, weights in enumerate(part.model_weights):
-            chosen = values.index_select(1, columns[model])
+            chosen = values.index_select(1, columns[model]).sub_(centres[model, columns[model]])
             chosen.mul_(weights.sqrt()[:, None])
             gram[model] += product(chosen.T, chosen)
     right_side = covariances.gather(1, columns[..., None].expand(-1, -1, covariances.shape[2]))
@@ -70,14 +91,19 @@ def _ridge_path(
     return torch.stack(path)
 
 
-def _shares(matrix: Matrix, task: Task, paths: list[tuple[Tensor, Tensor]]) -> Tensor:
+def _shares(
+    matrix: Matrix, task: Task, centres: Tensor, paths: list[tuple[Tensor, Tensor]]
+) -> Tensor:
     """Each candidate's factor in the average, which also evens out their scales."""
     held_out = task.take(task.folds >= 0)
     count = sum(len(path) for _, path in paths)
     scores = torch.zeros(count, len(held_out), len(task.prior))
     for fold in range(task.fold_count):
         if len(part := held_out.fold(fold)):
-            by_ranking = [matrix.read(part, cols[fold]) @ path[:, fold] for cols, path in paths]
+            by_ranking = [
+                (matrix.read(part, cols[fold]) - centres[fold, cols[fold]]) @ path[:, fold]
+                for cols, path in paths
+            ]
             scores[:, held_out.folds == fold] = torch.cat(by_ranking)
     sizes = scores.square().sum((1, 2)).sqrt()
     if not sizes.all():
@@ -90,15 +116,16 @@ def fit_linear(
     matrix: Matrix, task: Task, covariances: Tensor, bonus: Tensor
 ) -> list[LinearExpert]:
     """A model for each fold, and last the final one."""
-    scores = relevance(covariances, task)
+    scores, centres = relevance(covariances, task), _centres(matrix, task)
+    ridge_path = partial(_ridge_path, matrix, task, covariances, centres)
     columns = scores.topk(min(COLUMN_COUNTS[-1], matrix.width)).indices
-    paths = [(columns, _ridge_path(matrix, task, covariances, columns, torch.ones(columns.shape)))]
+    paths = [(columns, ridge_path(columns, torch.ones(columns.shape)))]
     if matrix.width > COLUMN_COUNTS[-2]:
         best, columns = (scores + bonus).topk(COLUMN_COUNTS[-2])
-        paths.append((columns, _ridge_path(matrix, task, covariances, columns, best + 0.01)))
-    shares = _shares(matrix, task, paths).split([len(path) for _, path in paths])
+        paths.append((columns, ridge_path(columns, best + 0.01)))
+    shares = _shares(matrix, task, centres, paths).split([len(path) for _, path in paths])
     weights = torch.zeros_like(covariances)
     for (columns, path), factors in zip(paths, shares, strict=True):
         average = torch.tensordot(factors, path, 1)
         weights.scatter_add_(1, columns[..., None].expand_as(average), average)
-    return [LinearExpert(weight.clone()) for weight in weights]
+    return [LinearExpert(x.clone(), centre) for x, centre in zip(weights, centres, strict=True)]

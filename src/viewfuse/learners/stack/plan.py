@@ -11,12 +11,15 @@ from viewfuse.learners.network import tuning
 from viewfuse.learners.network.architectures import architecture_for
 from viewfuse.learners.network.budget import plan_within
 from viewfuse.learners.network.plan import complete_settings, trains_encoders
+from viewfuse.learners.stack import trees
 from viewfuse.learners.stack.held_out import fold_count
 from viewfuse.learners.stack.kernel import MAX_EXACT_ROWS
 from viewfuse.settings import Settings
-from viewfuse.views import complete_encoder_settings, fit_views
+from viewfuse.views import View, complete_encoder_settings, fit_views
 
-KERNEL_TIME_SHARE = 0.2  # of a budget
+KERNEL_TIME_SHARE, TREE_TIME_SHARE = 0.2, 0.4  # of a budget
+MIN_NETWORK_SECONDS = 15
+USUAL_ROUNDS, SECONDS_PER_TREE, SECONDS_PER_CELL = 100, 2e-3, 1e-8
 MIN_KERNEL_ROWS = 500
 MIN_STEP_SHARE = 0.5  # of the usual steps; a network that is cut shorter adds nothing
 
@@ -59,10 +62,18 @@ def _kernel_rows_within(seconds: float, blocks: int) -> int:
     return int(max(exact_rows if exact_rows < MAX_EXACT_ROWS else 20 * solves, MIN_KERNEL_ROWS))
 
 
+def _tree_seconds(context: FitContext, views: list[View], split: Split) -> float:
+    """A rough guess, for one fit on a laptop."""
+    columns = min(sum(view.column_count or 1 for view in views), trees.MAX_COLUMNS)
+    cells, classes = min(len(split.development) * columns, trees.MAX_CELLS), context.dataset.classes
+    count = min(USUAL_ROUNDS * (len(classes) if len(classes) > 2 else 1), trees.MAX_TREES)
+    return count * (SECONDS_PER_TREE + SECONDS_PER_CELL * cells)
+
+
 def stack_within(
     context: FitContext, settings: Settings, split: Split, minutes: float, budget: Budget
 ) -> Settings:
-    """Spare time adds the network. Too little cuts its steps and the kernel experts' rows."""
+    """Spare time adds the network. Too little cuts its steps, the trees and the kernels' rows."""
     plan, runtime = complete_stack(context, settings, split), context.runtime
     if plan.model.learner != "stack":
         return plan_within(
@@ -72,14 +83,22 @@ def stack_within(
     experts, is_needed = plan.stack.kinds, trains_encoders(views)
     fits = budget.trainings or 1 + (settings.folds or 0)
     trials = 1 if is_needed else fold_count(len(split.development))
-    with_network = settings.updated({"stack.experts": list(dict.fromkeys([*experts, "network"]))})
-    trainings = fits * (1 + tuning.TRIAL_SHARE * trials) / (1 - KERNEL_TIME_SHARE)
-    usual = complete_stack(context, with_network, split)
-    timed = plan_within(context, with_network, split, minutes, budget._replace(trainings=trainings))
-    is_cut_short = (timed.train.steps or 0) < MIN_STEP_SHARE * (usual.train.steps or 0)
-    if settings.stack.experts is not None or (is_cut_short and not is_needed):
-        without = [kind for kind in experts if kind != "network"]
-        timed = timed.updated({"stack.experts": settings.stack.experts or without})
+    seconds = budget.seconds_left(minutes, runtime) / fits
+    if (1 + trials) * _tree_seconds(context, views, split) > TREE_TIME_SHARE * seconds:
+        experts = [kind for kind in experts if kind != "trees"]
+    without_network = settings.stack.experts or [kind for kind in experts if kind != "network"]
+    timed = plan.updated({"stack.experts": without_network})
+    # Timing the network, or a frozen encoder, takes a few seconds itself.
+    if seconds > MIN_NETWORK_SECONDS or any(view.encoder_passes for view in views):
+        with_network = settings.updated({"stack.experts": [*without_network, "network"]})
+        trainings = fits * (1 + tuning.TRIAL_SHARE * trials) / (1 - KERNEL_TIME_SHARE)
+        usual = complete_stack(context, with_network, split)
+        timed = plan_within(
+            context, with_network, split, minutes, budget._replace(trainings=trainings)
+        )
+        is_cut_short = (timed.train.steps or 0) < MIN_STEP_SHARE * (usual.train.steps or 0)
+        if settings.stack.experts is not None or (is_cut_short and not is_needed):
+            timed = timed.updated({"stack.experts": without_network})
     seconds = KERNEL_TIME_SHARE * budget.seconds_left(minutes, runtime) / fits
     rows = min(runtime.gather(_kernel_rows_within(seconds, len(views) + 1)))
     timed = timed.updated({"stack.kernel_rows": min(rows, settings.stack.kernel_rows)})

@@ -102,7 +102,8 @@ class ViewEmbedding(nn.Module):
         components = hashed @ self.directions
         points = torch.addmm(hashed, components, self.shrinkage)
         if self.width > MANY_COLUMNS:
-            points = points * (points.square().sum(1, keepdim=True) + 1e-12).rsqrt()
+            # Not + 1e-12, which the ONNX exporter drops as a zero.
+            points = points * points.square().sum(1, keepdim=True).clamp_min(1e-12).rsqrt()
         return points, components
 
     def in_range(self, values: Tensor) -> Tensor:

@@ -8,13 +8,15 @@ from viewfuse.models.stack.embedding import Embedded
 
 class LinearExpert(nn.Module):
     weight: Tensor
+    bias: Tensor
 
-    def __init__(self, weight: Tensor) -> None:
+    def __init__(self, weight: Tensor, centre: Tensor | None = None) -> None:
         super().__init__()
         self.register_buffer("weight", weight)
+        self.register_buffer("bias", 0 * weight[0] if centre is None else -centre @ weight)
 
     def forward(self, samples: Embedded) -> Tensor:
-        return samples.columns @ self.weight
+        return torch.addmm(self.bias, samples.columns, self.weight)
 
 
 class KernelExpert(nn.Module):
