@@ -22,6 +22,7 @@ NAMES = [
     "occlusion",
     "tables",
     "mixed_columns",
+    "kinds",
 ]
 
 print(machine(), flush=True)

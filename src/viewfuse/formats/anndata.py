@@ -40,8 +40,8 @@ def read_annotated(path: Path) -> tuple[dict[str, Modality], pd.DataFrame]:
         if is_multimodal:
             import mudata
 
-            whole = mudata.read_h5mu(path)
-            parts = dict(whole.mod)
+            whole: Any = mudata.read_h5mu(path)
+            parts: dict[str, Any] = dict(whole.mod)
         else:
             whole = anndata.read_h5ad(path)
             parts = {"X": whole}

@@ -29,5 +29,7 @@ def read_series(path: Path) -> NDArray[Any] | pd.DataFrame:
         if path.suffix.lower() == ".npy":
             return np.array(np.load(path, "r"), dtype=float)  # mapping checks the header's claim
         table = read_csv(path, ReadSettings(), Expected(_is_clock, _is_clock))
-        cells = table.cells.drop(columns=list(filter(_is_clock, table.titles))).dropna(how="all")
+        cells = table.cells.drop(
+            columns=[title for title in table.titles if _is_clock(title)]
+        ).dropna(how="all")
         return cells.astype(dict.fromkeys(text_titles(cells), float))

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from viewfuse.data import Dataset, Role
+from viewfuse.data import Dataset, Role, ViewData
 from viewfuse.errors import InputError
 from viewfuse.formats.csv import RawTable
 from viewfuse.formats.titles import distinct_titles, match_titles, text_titles
@@ -33,7 +33,7 @@ def from_memory(views: Mapping[str, Any], request: ReadRequest) -> Dataset:
     ignored, notes = request.ignored(given), list[str]()
     apart = {n: x for n, x in given.items() if isinstance(x, pd.DataFrame) and n not in ignored}
     frames, ids = lined_up(apart, request, notes)
-    found, tables, annotations = {}, {}, []
+    found, tables, annotations = dict[str, ViewData](), {}, []
     for name, values in given.items():
         if name in frames:
             cells = _as_cells(frames[name])

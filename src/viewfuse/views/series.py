@@ -95,7 +95,7 @@ class Series(Signal):
             channels=channels if stride == 1 else channels * (1 + BANDS),
             steps=math.ceil(length / stride),
             time_first=time_first,
-            names=list(samples[0]) if isinstance(samples[0], pd.DataFrame) else None,
+            names=samples[0].columns.tolist() if isinstance(samples[0], pd.DataFrame) else None,
             stride=stride,
         )
 

@@ -45,7 +45,9 @@ class TfIdf(nn.Module):
 
     def forward(self, counts: Tensor) -> Tensor:
         weights = counts.to(self.idf.dtype).sqrt().mul_(self.idf)
-        return weights.mul_(len(self.idf) ** 0.5 / (weights.norm(dim=1, keepdim=True) + 1e-9))
+        return weights.mul_(
+            len(self.idf) ** 0.5 / weights.norm(dim=1, keepdim=True).clamp_min(1e-6)
+        )
 
 
 class Text(ColumnView):
