@@ -51,6 +51,14 @@ def _is_view(item: Any) -> bool:
     return item is None or getattr(item, "ndim", 0) >= 2 or _is_column(item)
 
 
+def _lists_samples(X: Any, y: Any) -> bool:
+    """Whether it has an array for each sample, such as a series, rather than for each view."""
+    if not isinstance(X, list) or not all(isinstance(item, np.ndarray) for item in X):
+        return False
+    are_rows = len({item.shape for item in X}) == 1 and X[0].ndim == 1
+    return (len(X),) == np.shape(y)[:1] and not are_rows and any(len(x) != len(X) for x in X)
+
+
 class MultiViewClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     """The model that `viewfuse train` builds, as a scikit-learn estimator.
 
@@ -156,7 +164,10 @@ class MultiViewClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         X = X.by_name if isinstance(X, Views) else X
         if isinstance(X, Mapping) and not sp.issparse(X):
             return X
-        if _is_column(X) or getattr(X, "ndim", 0) > 2:
+        views = [] if fitting else self.run_.classifier.views
+        takes_items = len(views) == 1 and not (views[0].column_count or views[0].has_slots)
+        is_items = takes_items and isinstance(X, list) and len(X) > 1
+        if is_items or _is_column(X) or getattr(X, "ndim", 0) > 2:
             X = [X]
         if isinstance(X, list | tuple) and X and all(map(_is_view, X)):
             return (
@@ -201,7 +212,7 @@ class MultiViewClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         if y is None:
             raise InputError("fit requires y to be passed, but the target y is None")
         budget, settings = Budget(time.monotonic()), self._all_settings()
-        views = self._by_view(X, fitting=True)
+        views = self._by_view([X] if _lists_samples(X, y) else X, fitting=True)
         loaded = from_memory(views, ReadRequest(settings.data))
         y, groups, sample_weight = (in_order_of(loaded.ids, x) for x in (y, groups, sample_weight))
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")

@@ -210,3 +210,34 @@ def test_each_fold_chooses_its_encoder_without_its_test_rows(tmp_path, monkeypat
     vf.train(samples.photos(tmp_path / "d"), tmp_path / "run", {"folds": 2, "train.steps": 2})
     tested = [set(range(36)) - set(split.development) for split in seen[:2]]
     assert sorted([*tested[0], *tested[1]]) == list(range(36))
+
+
+def sentences(count):
+    return np.array([" ".join(f"w{n}x" for n in RNG.integers(500, size=14)) for _ in range(count)])
+
+
+@pytest.mark.parametrize("kind", ["birthday", "sentence", "history"])
+def test_dates_and_texts_that_repeat_per_patient_make_groups(tmp_path, kind):
+    patients = np.arange(240) // 8
+    column = {
+        "birthday": pd.to_datetime(RNG.choice(20_000, 30, replace=False), unit="D")[patients],
+        "sentence": sentences(30)[patients],
+        "history": [f"{text} seen {n}" for n, text in enumerate(sentences(30)[patients])],
+    }[kind]
+    labels = RNG.permutation(30)[patients] % 2
+    dataset = checked(tmp_path, noise(240).assign(about=column, label=labels))
+    assert len(set(dataset.groups)) == 30
+
+
+@pytest.mark.parametrize("kind", ["date", "text", "number", "path"])
+def test_what_only_one_class_has_is_left_out(tmp_path, kind):
+    labels = RNG.integers(2, size=200)
+    column = {
+        "date": pd.Series(pd.date_range("2020-01-01", periods=200)).where(labels == 1),
+        "text": pd.Series(sentences(200)).where(labels == 1),
+        "number": pd.Series(RNG.normal(size=200)).where(labels == 1),
+        "path": [f"/data/scans/class{label}/scan_{n}.dcm" for n, label in enumerate(labels)],
+    }[kind]
+    dataset = checked(tmp_path, noise(200).assign(After=column, label=labels))
+    assert list(dataset.views) == ["features"] and "After" not in features(dataset)
+    assert any("After" in note for note in dataset.notes)

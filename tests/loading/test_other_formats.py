@@ -157,3 +157,35 @@ def test_files_named_by_object_and_side(tmp_path, has_table):
     assert list(dataset.views)[:2] == ["front", "living_room"] and len(dataset) == 12
     houses = [int(path.stem.partition("_")[0]) for path in dataset.views["front"].values]
     assert list(dataset.labels) == [samples.CLASSES[house % 3] for house in houses]
+
+
+def test_row_numbers_that_do_not_match_the_files_are_refused(tmp_path):
+    for house in range(1, 13):
+        samples.save(samples.photo(np.random.default_rng(house), house), tmp_path / f"{house}.jpg")
+    pd.DataFrame({"label": list("ab") * 6}).to_csv(tmp_path / "houses.csv")
+    with pytest.raises(vf.InputError, match="row numbers"):
+        samples.prepared(tmp_path)
+
+
+def test_merged_cells_a_codebook_and_a_sheet_of_notes(tmp_path):
+    patients = pd.MultiIndex.from_arrays([np.arange(60) // 5, IDS], names=["patient", "sample"])
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        WIDE.set_axis(patients).to_excel(book, sheet_name="Data", startrow=1, startcol=1)
+        codebook = pd.DataFrame({"Variable": ["sample", *WIDE], "Meaning": list("abcdefghi")})
+        codebook.to_excel(book, sheet_name="Codebook", index=False)
+        pd.Series(["Made in May", "Ask Jo"], name="Notes").to_excel(
+            book, sheet_name="N", index=False
+        )
+    dataset = samples.prepared(tmp_path / "book.xlsx")
+    assert_holds(dataset, features=WIDE.drop(columns="label"))
+    assert list(dataset.groups) == [str(n // 5) for n in range(60)]
+
+
+def test_columns_that_annotate_features_are_no_samples(tmp_path):
+    about = pd.DataFrame({"desc": list("uvwxyz"), "Entrez_Gene_Id": range(6)}, GENE.columns)
+    samples.write(tmp_path / "data/gene.csv", about.join(GENE.T).to_csv(index_label="gene"))
+    samples.write(tmp_path / "data/clinic.csv", LABELS.to_csv())
+    assert_holds(samples.prepared(tmp_path / "data"), gene=GENE)
+    run = vf.train(tmp_path / "data", tmp_path / "run")
+    for path in ("data", "data/gene.csv"):
+        assert list(run.predict_frame(tmp_path / path).index) == list(IDS)

@@ -73,3 +73,18 @@ def test_labels_in_blocks_are_noted_and_a_split_by_time_shows_them(tmp_path):
     assert data["seen"][test].min() > data["seen"][np.r_[train, validation]].max()
     with pytest.raises(vf.InputError, match="its dates are: seen"):
         samples.prepared(data, split_by="x")
+
+
+def test_a_split_by_time_leaves_out_the_earlier_samples_of_tested_groups():
+    data = table(MOMENTS).assign(patient=[f"p{n}" for n in np.arange(300) // 2 % 130])
+    train, validation, test = make_split(samples.prepared(data, split_by="seen"), DataSettings(), 0)
+    assert list(test) == list(range(240, 300))
+    assert sorted(np.r_[train, validation]) == list(range(40, 240))
+
+
+def test_dates_that_could_mean_something_else_are_refused(tmp_path):
+    with pytest.raises(vf.InputError, match="year is unclear"):
+        samples.prepared(table(MOMENTS.dt.strftime("%y-%m-%d")))
+    run = vf.train(table(MOMENTS.dt.strftime("%m/%d/%Y")), tmp_path / "run")
+    with pytest.raises(vf.InputError, match="had the month first"):
+        run.predict(pd.DataFrame({"seen": ["10.03.2024"], "x": 0}))

@@ -8,6 +8,8 @@ import soundfile
 import torch
 
 import viewfuse as vf
+from viewfuse.loading import ReadRequest
+from viewfuse.loading.series_folder import read_series_folder
 from viewfuse.models.rocket import KERNELS, RandomConvolutions
 
 
@@ -93,3 +95,35 @@ def test_a_sound_file_past_the_limit_is_refused(tmp_path):
     soundfile.write(samples.sounds(tmp_path / "data", 9) / "ant/long.wav", np.zeros(4000), 1)
     with pytest.raises(vf.InputError, match=r"long\.wav: is over the limits"):
         samples.prepared(tmp_path / "data")
+
+
+def test_a_sound_file_that_is_cut_short_is_named(tmp_path):
+    path = samples.sounds(tmp_path / "data", 9) / "ant/ant_a_0.wav"
+    path.write_bytes(path.read_bytes()[:1000])
+    with pytest.raises(vf.InputError, match=r"ant_a_0\.wav.*ends far earlier"):
+        samples.prepared(tmp_path / "data")
+
+
+def test_clocks_and_constants_are_no_channels(tmp_path):
+    rng = np.random.default_rng(0)
+    for n in range(12):
+        columns = {"t_ms": 100 * n + np.arange(30), "subject": f"s{n}", "activity": n // 6}
+        table = pd.DataFrame(rng.normal(size=(30, 2)), columns=["x", "y"]).assign(**columns)
+        samples.write(tmp_path / f"data/{'ab'[n // 6]}/{n}.csv", table.to_csv(index=False))
+    with pytest.warns(vf.InputWarning, match="series of x, y. Left out.*t_ms, subject, activity"):
+        assert vf.train(tmp_path / "data", tmp_path / "run").classifier.views[0].channels == 2
+
+
+def test_tables_in_folders_by_year_are_no_series(tmp_path):
+    for n in range(12):
+        (x, _), labels = samples.blobs(30, seed=n)
+        table = pd.DataFrame(x).add_prefix("x").assign(y=labels)
+        samples.write(tmp_path / f"{2023 + n // 6}/m{n}.csv", table.to_csv(index=False))
+    assert read_series_folder(tmp_path, sorted(tmp_path.rglob("*.csv")), ReadRequest()) is None
+
+
+def test_the_estimator_takes_a_plain_list_of_series():
+    (series, labels), (new, truth) = waves(30, (40, 90)), waves(30, (40, 90), seed=1)
+    model = vf.MultiViewClassifier(0).fit(series, labels)
+    assert model.score(new, truth) > 0.9
+    np.testing.assert_array_equal(model.predict([x.tolist() for x in new]), model.predict(new))

@@ -34,7 +34,7 @@ def _columns(data: ViewData) -> Iterator[NDArray[Any]]:
 
 def _log_probability(data: ViewData, rows: Rows, enough: float) -> NDArray[np.float64]:
     """Of drawing each row's values column by column. It stops once all are below `enough`."""
-    if not data.needs_decoding and data.values.ndim == 1:  # a date may well recur, and a short text
+    if data.is_column:  # a date may well recur, and a short text
         lengths = [len(x) if isinstance(x, str) else 0 for x in data.values[rows]]
         return -CHARACTER_ENTROPY * np.array(lengths, dtype=float)
     if not data.is_tabular:

@@ -38,6 +38,7 @@ from viewfuse.data.view_data import Rows, ViewData
 from viewfuse.errors import InputError, format_list
 from viewfuse.formats.titles import column_key
 
+SHARED_START = 60  # characters
 CUT_BY_SPLIT = Verdict("unused", "it is an id that the data's own split cuts")
 
 
@@ -79,10 +80,20 @@ def _folder_names(dataset: Dataset) -> Iterator[pd.Series]:
             return
 
 
+def _dates_and_texts(dataset: Dataset) -> Iterator[tuple[str, pd.Series]]:
+    """A date of birth marks a person, and so does a history that each of their notes starts with."""
+    for name, data in dataset.views.items():
+        if data.is_column and data.values.dtype == object:
+            yield name, pd.Series([x and x[:SHARED_START] for x in data.values], dtype=object)
+        elif data.is_column:
+            yield name, pd.Series(data.values.astype(float)).where(data.present)
+
+
 def _group_candidates(dataset: Dataset, kept: set[Place]) -> list[_Candidate]:
     """The likeliest first: by title, and then the finest."""
     columns = [(place.title, cells, place) for place, cells in suspects(dataset, kept)]
     others = [("the files' folder", cells, None) for cells in _folder_names(dataset)]
+    others += [(name, cells, None) for name, cells in _dates_and_texts(dataset)]
     if dataset.ids is not None:
         others.append(("id", pd.Series(dataset.ids, dtype=object), None))
     found = [_Candidate(t, cells, value_codes(cells), at) for t, cells, at in columns + others]

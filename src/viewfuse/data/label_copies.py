@@ -4,6 +4,7 @@ from collections.abc import Container
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from viewfuse.data.columns import (
     Place,
@@ -73,6 +74,21 @@ def _marked_class(cells: pd.Series, labels: pd.Series) -> str | None:
     return str(is_marked.idxmax()) if is_marked.sum() == 1 else None
 
 
+def gaps_copy_label(is_gap: NDArray[np.bool_], labels: pd.Series) -> bool:
+    """As with a date of death, which only one class has."""
+    gaps = pd.Series(is_gap)
+    return len(gaps) > FEW_ROWS and _determines(gaps, labels) and _determines(labels, gaps)
+
+
+def _gaps_may_follow_the_label(data: ViewData, rows: Rows, targets: Rows) -> Rows:
+    rows = sampled_rows(rows, data)
+    if not isinstance(data.values, pd.DataFrame) or len(set(targets[rows])) != 2:
+        return rows[:0]
+    is_first = targets[rows] == targets[rows[0]]
+    gaps = data.take(rows).values.isna().to_numpy()
+    return np.flatnonzero(np.abs(gaps[is_first].mean(0) - gaps[~is_first].mean(0)) > 0.9)
+
+
 def find_label_copies(dataset: Dataset, rows: Rows, kept: Container[Place]) -> list[Place]:
     """Judged on `rows`, which have labels."""
     assert dataset.labels is not None
@@ -80,7 +96,8 @@ def find_label_copies(dataset: Dataset, rows: Rows, kept: Container[Place]) -> l
     copies = []
     for name, data in tabular_views(dataset).items():
         titles, indicators = titles_of(name, data), dict[Place, str]()
-        for position in _may_follow_the_label(data, rows, targets):
+        looks = (_may_follow_the_label, _gaps_may_follow_the_label)
+        for position in np.union1d(*(look(data, rows, targets) for look in looks)):
             if (place := Place(name, int(position), titles[position])) in kept:
                 continue
             cells = cells_at(dataset, place).iloc[rows].reset_index(drop=True)
@@ -88,7 +105,7 @@ def find_label_copies(dataset: Dataset, rows: Rows, kept: Container[Place]) -> l
                 is_telling = 2 ** len(rows) > len(titles) ** 2  # else chance may do it
                 if is_telling and (texts(cells) == labels).all():
                     copies.append(place)
-            elif _is_copy(cells, labels):
+            elif _is_copy(cells, labels) or gaps_copy_label(cells.isna().to_numpy(), labels):
                 copies.append(place)
             elif not data.is_text[position] and (marked := _marked_class(cells, labels)):
                 indicators[place] = marked

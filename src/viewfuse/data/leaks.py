@@ -7,13 +7,15 @@ second half, which looks at rows.
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
-from viewfuse.data.columns import Place, Verdict, places, without_columns
+from viewfuse.data.columns import Place, Verdict, places, with_columns, without_columns
 from viewfuse.data.dataset import Dataset, texts
 from viewfuse.data.grouping import with_groups
 from viewfuse.data.identifiers import is_token, labels_run_in_blocks, suspects, why_unique
-from viewfuse.data.label_copies import find_label_copies
-from viewfuse.formats.titles import matching
+from viewfuse.data.label_copies import find_label_copies, gaps_copy_label
+from viewfuse.data.view_data import Rows
+from viewfuse.formats.titles import match_titles, matching
 from viewfuse.settings import ReadSettings
 
 LABEL_COPY = Verdict("unused", "it is a copy of the label")
@@ -48,6 +50,24 @@ def _without_ids(dataset: Dataset, kept: set[Place]) -> Dataset:
     return replace(without_columns(dataset, verdicts), ids=ids).with_notes(*notes)
 
 
+def _without_telling_gaps(dataset: Dataset, rows: Rows, settings: ReadSettings) -> Dataset:
+    """Leave out any view of texts or dates that only one class has."""
+    labels = pd.Series(dataset.targets(dataset.classes)[rows])
+    kept = matching(list(dataset.views), settings.vouched_titles)
+    views = {
+        name: data
+        for name, data in dataset.views.items()
+        if name in kept or not (data.is_column and gaps_copy_label(~data.present[rows], labels))
+    }
+    if not views or not (leaving := [name for name in dataset.views if name not in views]):
+        return dataset
+    for table_name, table in dataset.tables.items():
+        titles = match_titles(leaving, table.columns).values()
+        columns = {t: table.columns[t].updated(LABEL_COPY._asdict()) for t in titles}
+        dataset = with_columns(dataset, table_name, columns)
+    return replace(dataset, views=views)
+
+
 def check_columns(dataset: Dataset, settings: ReadSettings) -> Dataset:
     """The dataset without ids and copies of the label, and with the groups that it shows."""
     if dataset.labels is None or len(dataset.classes) < 2:
@@ -55,5 +75,6 @@ def check_columns(dataset: Dataset, settings: ReadSettings) -> Dataset:
     rows = np.setdiff1d(np.flatnonzero(dataset.labels != ""), dataset.test_rows)
     copies = find_label_copies(dataset, rows, _kept(dataset, settings)) if len(rows) > 1 else []
     dataset = without_columns(dataset, dict.fromkeys(copies, LABEL_COPY))
+    dataset = _without_telling_gaps(dataset, rows, settings)
     dataset = _without_ids(dataset, _kept(dataset, settings))
     return with_groups(dataset, _kept(dataset, settings), may_be_long=not settings.group)

@@ -119,8 +119,7 @@ def could_be_groups(title: str, cells: pd.Series, codes: Rows) -> bool:
     if cells.dtype == object and is_token(cells):
         return True
     # Numbers and names mark groups only if most rows are in one.
-    is_short = cells.dtype != object or cells.dropna().astype(str).str.count(" ").mean() < 3
-    return bool(is_short and 2 * sizes[sizes > 1].sum() > len(codes))
+    return bool(2 * sizes[sizes > 1].sum() > len(codes))
 
 
 def why_groups(title: str, cells: pd.Series, found: Repeats) -> str | None:

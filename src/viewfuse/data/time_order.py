@@ -12,6 +12,7 @@ from viewfuse.formats.titles import match_titles
 from viewfuse.settings import DataSettings
 
 PERIODS = 20
+MAX_LINKED = 0.75  # of the earlier samples; beyond that too few are left to train on
 BLOCK_SHARE, STANDARD_ERRORS = 0.7, 4.0  # of the changes of label that chance would give
 
 
@@ -29,6 +30,7 @@ def notes_on_blocks(dataset: Dataset) -> list[str]:
     notes, targets = [], dataset.targets(dataset.classes)
     for name, dates in _dates(dataset).items() if dataset.splits is None else []:
         shuffled = dates[dates.notna() & (targets >= 0)].sample(frac=1, random_state=0)
+        shuffled = shuffled[~pd.Index(group_codes(dataset)[shuffled.index]).duplicated()]
         labels = targets[shuffled.sort_values(kind="stable").index]
         by_chance = len(labels) - (np.bincount(labels) ** 2).sum() / max(len(labels), 1)
         limit = min(BLOCK_SHARE * by_chance, by_chance - STANDARD_ERRORS * (by_chance / 2) ** 0.5)
@@ -41,24 +43,33 @@ def notes_on_blocks(dataset: Dataset) -> list[str]:
 
 
 def with_time_split(dataset: Dataset, settings: DataSettings) -> Dataset:
-    """The latest samples are the test, with their groups. Validation holds out whole periods."""
+    """The latest samples are the test. Validation holds out whole periods."""
     dates = _dates(dataset)
     if not (name := match_titles([settings.split_by], dates).get(settings.split_by or "")):
         raise InputError(
             f"{dataset.source}: has no column of dates {settings.split_by} (data.split_by); its "
             f"dates are: {format_list(list(dates)) or 'none'}"
         )
-    latest = dates[name].groupby(group_codes(dataset)).transform("max")
     is_labelled = dataset.targets(dataset.classes) >= 0
-    places = latest[is_labelled].rank(method="min", pct=True).reindex(latest.index)
-    is_test = (places > 1 - settings.test_share).to_numpy()
-    if settings.test_share and not is_test.any():
+    places = dates[name].where(is_labelled).rank(method="min", pct=True)
+    is_test, groups = (places > 1 - settings.test_share).to_numpy(), group_codes(dataset)
+    is_linked = np.isin(groups, groups[is_test]) & ~is_test
+    if settings.test_share and (not is_test.any() or is_linked[~is_test].mean() > MAX_LINKED):
         raise InputError(
-            f"{dataset.source}: too many samples share the latest {name} to split by it"
+            f"{dataset.source}: cannot be split by {name}, as too many samples share the latest "
+            "date, or a group with the latest samples. Leave data.split_by out."
         )
-    periods = texts(np.ceil(places * PERIODS / (1 - settings.test_share) - 1e-9))
-    note = f"The {is_test.sum():,} samples from {latest[is_test].min()} on are the test."
-    splits = texts(np.where(is_test, "test", "train"))
-    groups = np.where(is_test, "test", periods) if dataset.groups is None else dataset.groups
-    dataset = replace(dataset, splits=splits, groups=groups)
-    return dataset.with_notes(note) if is_test.any() else dataset
+    notes = [f"The {is_test.sum():,} samples from {dates[name][is_test].min()} on are the test."]
+    if is_linked.any():
+        notes.append(f"{is_linked.sum():,} earlier ones share their groups, and are not used.")
+    if undated := int(dates[name].isna().sum()):
+        notes.append(f"{undated:,} samples have no date, and count as earlier.")
+    periods = np.where(
+        is_test, "test", texts(np.ceil(places * PERIODS / (1 - settings.test_share)))
+    )
+    dataset = replace(
+        dataset,
+        splits=texts(np.select([is_test, is_linked], ["test", ""], "train")),
+        groups=periods if dataset.groups is None else dataset.groups,
+    )
+    return dataset.with_notes(" ".join(notes)) if is_test.any() else dataset

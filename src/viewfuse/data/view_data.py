@@ -106,6 +106,11 @@ class ViewData:
     def is_tabular(self) -> bool:
         return not self.needs_decoding and self.values.ndim == 2
 
+    @property
+    def is_column(self) -> bool:
+        """Whether it is a flat array of texts or dates."""
+        return not self.needs_decoding and self.values.ndim == 1
+
     @cached_property
     def is_text(self) -> NDArray[np.bool_]:
         """For each column of a tabular view."""
@@ -126,7 +131,7 @@ class ViewData:
         """Which samples have this view."""
         if self.needs_decoding:
             return np.array([item is not None for item in self.values], dtype=bool)
-        if self.values.ndim == 1:
+        if self.is_column:
             return ~pd.isna(self.values)
         if self.values.ndim == 2 and not sp.issparse(self.values):
             return np.logical_not(np.asarray(pd.isna(self.values)).all(1))
@@ -142,7 +147,7 @@ class ViewData:
         if sp.issparse(values):
             spans = map(slice, values.indptr[:-1], values.indptr[1:], strict=True)
             values = [[values.indices[span], values.data[span]] for span in spans]
-        if not isinstance(values, list) and values.ndim == 1:
+        if self.is_column:
             return pd.util.hash_array(values)
         if isinstance(values, list) or not self.is_tabular:
             return np.array(list(map(item_digest, values)), dtype=np.uint64)

@@ -1,5 +1,6 @@
 """Sound files, through libsndfile."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -28,12 +29,20 @@ def sound_header(path: Path) -> tuple[int, float]:
     return rate, seconds
 
 
+def _is_cut_short(log: str) -> bool:
+    """libsndfile only logs this. A recorder that streams writes a huge size on purpose."""
+    sizes = re.search(r"data : (\d+) \(should be (\d+)\)", log)
+    return bool(sizes and 1.1 * int(sizes[2]) < int(sizes[1]) < 2**30)
+
+
 def read_sound(path: Path, rate: int) -> NDArray[Any]:
     """The mean of its channels, resampled to `rate`."""
     import soundfile
 
     own_rate, _ = sound_header(path)
     with reading(path, "sound", _FIX), path.open("rb") as file, soundfile.SoundFile(file) as sound:
+        if _is_cut_short(sound.extra_info):
+            raise ValueError("it ends far earlier than its header says")
         blocks = []
         while len(block := sound.read(BLOCK_FRAMES, "float32", always_2d=True)):
             blocks.append(block.mean(1))

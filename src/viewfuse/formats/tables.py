@@ -60,6 +60,12 @@ def frame_as_table(source: Path | str, frame: pd.DataFrame) -> RawTable:
     for title in text_titles(cells):
         if cells[title].dtype.kind != "M":
             cells[title] = cells[title].astype(object).infer_objects()
+    for title in text_titles(cells):
+        if not all(map(pd.api.types.is_hashable, cells[title].dropna().iloc[:100])):
+            raise InputError(
+                f"{source}: column {title} holds lists or arrays. Give it one number or text in "
+                "each row, such as the path of a .npy file."
+            )
     if cells.empty:
         raise InputError(f"{source}: is empty")
     return RawTable(source, cells)

@@ -24,6 +24,12 @@ def words(text: str) -> list[str]:
     return _word_pattern().findall(plain)
 
 
+def word_count(text: str) -> float:
+    """As a reader would count. A path or an address with no space in it is one word."""
+    unspaced = len(re.findall(f"[{_UNSPACED}]", text))
+    return max(sum(any(map(str.isalpha, part)) for part in text.split()), unspaced / 2)
+
+
 def terms(text: str) -> list[str]:
     """Words, pairs of words, and the starts of long words, which stand in for their stems."""
     found = words(text)

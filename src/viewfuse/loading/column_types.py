@@ -17,7 +17,7 @@ from viewfuse.formats.numbers import (
     parse_number,
     shown_decimal_mark,
 )
-from viewfuse.formats.words import words as split_words
+from viewfuse.formats.words import word_count
 from viewfuse.settings import ColumnType
 
 FIRST_LOOK = 200  # distinct cells, which are enough to see that a column is words
@@ -65,7 +65,7 @@ def is_free_text(cells: pd.Series) -> bool:
     """Whether it holds sentences, or phrases of which many occur only once. Names are shorter."""
     counts = cells.value_counts()
     sample = counts.index[:: len(counts) // FIRST_LOOK + 1]
-    lengths = [sum(word[0].isalpha() for word in split_words(str(cell)[:1000])) for cell in sample]
+    lengths = [word_count(str(cell)[:1000]) for cell in sample]
     if len(counts) < MIN_TEXTS or (np.mean(lengths) < 2.5 and np.quantile(lengths, 0.9) < 4):
         return False
     are_sentences = np.mean(lengths) >= SENTENCE_WORDS and len(counts) > MAX_CODES

@@ -102,7 +102,7 @@ def _read_samples(
         )
         found = inside
     found = take_modalities(found, notes)
-    if by_side:
+    if by_side and usual_view_name(found[0].path) == "image":
         take_sides(found, request.settings.kinds, notes)
     samples = _samples(found, request, notes)
     keys = sorted(samples, key=lambda key: natural_key("/".join(key)))

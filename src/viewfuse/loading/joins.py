@@ -158,6 +158,7 @@ def join_by_position(tables: Tables) -> Tables:
         listed = format_list([f"{_name(t)} has {len(t.cells)}" for t in tables.values()], 12)
         raise InputError(
             f"{Path(next(iter(tables.values())).source).parent}: the tables differ in length "
-            f"({listed}) and share no id column. Add one to each, or give each one row per sample."
+            f"({listed}) and share no id column. Add one to each, or give each one row per sample. "
+            "List a table that is no view in data.ignore."
         )
     return {n: replace(t, cells=t.cells.reset_index(drop=True)) for n, t in tables.items()}

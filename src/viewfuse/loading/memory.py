@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from viewfuse.data import Dataset, Role, ViewData
+from viewfuse.data import Dataset, Role, ViewData, texts
 from viewfuse.errors import InputError
 from viewfuse.formats.csv import RawTable
 from viewfuse.formats.titles import distinct_titles, match_titles, text_titles
@@ -20,7 +21,7 @@ from viewfuse.loading.manifest import file_titles_of, file_views
 from viewfuse.loading.request import ReadRequest
 from viewfuse.loading.roles import Roles, annotate
 from viewfuse.loading.tables import read_features
-from viewfuse.views import KINDS, sample_suffixes
+from viewfuse.views import KINDS, View, sample_suffixes
 
 SOURCE = "the input"
 
@@ -38,12 +39,7 @@ def from_memory(views: Mapping[str, Any], request: ReadRequest) -> Dataset:
         if name in frames:
             cells = _as_cells(frames[name])
             roles, table = _named_roles(cells, request), RawTable(f"view {name}", cells)
-            files = [
-                t
-                for t in file_titles_of(cells, request)
-                if t not in {*roles, *request.ignored([t])}
-            ]
-            files = [t for t in files if any(map(os.path.exists, cells[t].dropna().head(50)))]
+            files = [title for title in _file_titles(cells, request) if title not in roles]
             found |= file_views(Path(SOURCE), cells[files], request, notes)
             values, tables[name], table_notes = read_features(table, roles, request, name, files)
             notes += table_notes
@@ -57,23 +53,31 @@ def from_memory(views: Mapping[str, Any], request: ReadRequest) -> Dataset:
     return dataset if ids is None else replace(dataset, ids=ids)
 
 
+def _names_a_file(text: str, kind: type[View] | None) -> bool:
+    has_suffix = Path(text).suffix.lower() in sample_suffixes()
+    return bool(kind and kind.suffixes) or has_suffix or os.path.lexists(text)
+
+
 def _column_as_frame(name: str, values: Any, request: ReadRequest) -> Any:
     """A sequence of texts, names or dates is a table of one column. Paths stay a list."""
-    if getattr(values, "ndim", 1) != 1 or not isinstance(
-        values, list | tuple | np.ndarray | pd.Series
-    ):
+    values = [values] if isinstance(values, str) else values
+    is_sequence = isinstance(values, list | tuple | np.ndarray | pd.Series)
+    if not is_sequence or getattr(values, "ndim", 1) != 1:
         return values
     first = next((x for x in values if not (pd.api.types.is_scalar(x) and pd.isna(x))), None)
     kind = KINDS.get(request.settings.kinds.get(name, ""))
-    if isinstance(first, str) and (
-        (kind and kind.suffixes)
-        or Path(first).suffix.lower() in sample_suffixes()
-        or os.path.lexists(first)
-    ):
-        return [None if pd.isna(item) else item for item in values]
+    is_path = isinstance(first, str) and _names_a_file(first, kind)
+    if is_path or (isinstance(values, pd.Series) and isinstance(first, np.ndarray)):
+        return [None if pd.api.types.is_scalar(x) and pd.isna(x) else x for x in values]
     is_known = name in request.schema.table_for("").titles("feature")
     is_column = isinstance(first, str | date | np.datetime64) or (first is None and is_known)
     return pd.DataFrame({name: values}) if is_column else values
+
+
+def _file_titles(cells: pd.DataFrame, request: ReadRequest) -> list[str]:
+    """Names of files that are not there may be mere ids."""
+    titles = [title for title in file_titles_of(cells, request) if not request.ignored([title])]
+    return [t for t in titles if any(map(os.path.exists, texts(cells[t].dropna().head(50))))]
 
 
 def _as_cells(frame: pd.DataFrame) -> pd.DataFrame:
@@ -120,7 +124,7 @@ def _as_values(name: str, values: Any, request: ReadRequest) -> Any:
 def _is_ragged(values: list[Any] | tuple[Any, ...]) -> bool:
     """As series of unequal lengths are."""
     shapes = {getattr(item, "shape", None) for item in values}
-    return len(shapes) > 1 and all(isinstance(x, np.ndarray | None) for x in values)
+    return len(shapes) > 1 and all(isinstance(x, np.ndarray | pd.DataFrame | None) for x in values)
 
 
 def _is_path(item: object) -> bool:
@@ -128,8 +132,12 @@ def _is_path(item: object) -> bool:
     return isinstance(first, str | os.PathLike)
 
 
+def _holds_numbers(item: Any) -> bool:
+    return _holds_numbers(item[0]) if isinstance(item, list) and item else isinstance(item, Real)
+
+
 def _item(item: Any) -> Any:
-    if isinstance(item, list | tuple):
+    if isinstance(item, list | tuple) and not _holds_numbers(item):
         return [_item(part) for part in item if part is not None] or None
     if item is None:
         return None

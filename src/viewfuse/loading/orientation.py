@@ -4,15 +4,18 @@ Both show the same sign: one table's titles are the values of a column in anothe
 the labels settles it, since its rows are samples.
 """
 
-from collections.abc import Collection, Iterable
+import re
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from viewfuse.data import texts
+from viewfuse.data.id_titles import hints_at_id
 from viewfuse.errors import format_list
 from viewfuse.formats.csv import RawTable
+from viewfuse.formats.numbers import MISSING_MARKS, is_number
 from viewfuse.formats.titles import column_key, distinct_titles, text_titles
 from viewfuse.loading.joins import Tables, counts_rows
 from viewfuse.loading.request import ReadRequest
@@ -20,6 +23,9 @@ from viewfuse.loading.roles import is_label_title, may_be_label
 from viewfuse.loading.tables import without_blank_rows
 
 SEARCHED_COLUMNS, MIN_MATCHES = 10, 3
+_ANNOTATIONS = re.compile(
+    r"chr(om(osome)?)?|start|end|strand|length|(entrez|ensembl|gene)[ _.]?(gene)?[ _.]?(id|length)?"
+)
 
 
 def lists_titles(table: RawTable, titles: Iterable[str]) -> bool:
@@ -42,12 +48,18 @@ def _has_labels(table: RawTable, request: ReadRequest) -> bool:
     return any(1 < table.cells[title].nunique() <= len(table.cells) / 2 for title in titles)
 
 
-def transposed(table: RawTable, samples: Collection[str] | None = None) -> RawTable:
-    """Its first column names the features. Further columns of text describe them."""
+def _annotates(title: str, cells: pd.Series) -> bool:
+    first = texts(cells.dropna().iloc[:100])
+    is_words = 2 * sum(not (is_number(x) or x in MISSING_MARKS) for x in first) > len(first)
+    return is_words or bool(_ANNOTATIONS.fullmatch(column_key(title)))
+
+
+def transposed(table: RawTable) -> RawTable:
+    """Its first column names the features. The next few may describe them."""
     table = without_blank_rows(table)
     first, *rest = table.titles
-    text = set(text_titles(table.cells))
-    extra = [t for t in rest if t in text and samples and column_key(t) not in samples]
+    ends = dict.fromkeys([*rest[:SEARCHED_COLUMNS], *rest[-SEARCHED_COLUMNS:]])
+    extra = [title for title in ends if _annotates(title, table.cells[title])]
     cells = table.cells.drop(columns=[first, *extra]).T
     cells = cells.set_axis(distinct_titles(texts(table.cells[first])), axis=1)
     ids = pd.DataFrame({"" if "" not in cells else "id": cells.index}, dtype=object)
@@ -82,30 +94,46 @@ def describing_note(table: RawTable) -> str:
     return f"Left out {Path(table.source).name}, as it describes features rather than samples."
 
 
+def _without_descriptions(tables: Tables, described: list[str], notes: list[str]) -> Tables:
+    kept = dict(tables)
+    for name in sorted(tables, key=lambda name: len(tables[name].titles)):
+        others = [kept[other] for other in described if other != name and other in kept]
+        if any(lists_titles(tables[name], other.titles) for other in others):
+            notes.append(describing_note(kept.pop(name)))
+    return kept
+
+
+def _without_remarks(tables: Tables, notes: list[str]) -> Tables:
+    """A workbook's sheet of notes or totals is short, and has none of the samples' ids."""
+    kept, longest = dict(tables), max(tables.values(), key=lambda table: len(table.cells))
+    words = longest.cells[text_titles(longest.cells)[:SEARCHED_COLUMNS]]
+    ids = {cell for _, cells in words.items() if cells.is_unique for cell in cells}
+    for name, table in tables.items():
+        is_sheet = str(table.source).endswith("]")
+        if is_sheet and 2 * len(table.cells) < len(longest.cells):
+            has_ids = any(title and hints_at_id(title) for title in table.titles)
+            if not has_ids and ids.isdisjoint(table.cells.iloc[:, 0]):
+                notes.append(f"Left out {Path(kept.pop(name).source).name}, which has no samples.")
+    return kept
+
+
 def orient(tables: Tables, request: ReadRequest, notes: list[str]) -> Tables:
     """The tables of samples, each with a row for every sample."""
     if len(tables) == 1:
         return {name: upright(table, request) for name, table in tables.items()}
-    labelled = {name for name, table in tables.items() if _has_labels(table, request)}
-    widest_first = sorted(tables, key=lambda name: -tables[name].cells.shape[1])
-    result, known = dict(tables), set(request.schema.table_for("").titles("feature"))
-    for name in widest_first:
-        table, others = tables[name], [other for other in tables if other != name]
-        # A description of features may have a column that looks like a label, so shape counts too.
-        is_matrix = len(text_titles(table.cells)) <= 3 or not request.for_training
-        listers = [o for o in others if lists_titles(tables[o], table.titles[1:])]
-        if not labelled and len(table.cells) <= table.cells.shape[1]:
-            listers = []
-        listers = [other for other in listers if other in labelled or not labelled]
-        if name not in labelled and is_matrix and listers and not request.schema.tables:
-            cells = tables[listers[0]].cells.iloc[:, :SEARCHED_COLUMNS]
-            result[name] = transposed(table, set(map(column_key, texts(cells.to_numpy().ravel()))))
-        elif listed := [t for o in others for t in tables[o].titles if t in known] if known else []:
-            result[name] = table if lists_titles(table, listed) else upright(table, request)
-        elif name not in labelled or not request.settings.samples_in:
-            result[name] = upright(table, request)
-    for name in reversed(widest_first):
-        described = [x for other, x in result.items() if other != name]
-        if any(lists_titles(result[name], table.titles) for table in described):
-            notes.append(describing_note(result.pop(name)))
-    return result
+    known = set(request.schema.table_for("").titles("feature"))
+    with_samples_in_rows = [
+        name
+        for name, table in tables.items()
+        if _has_labels(table, request) or not known.isdisjoint(table.titles)
+    ]
+    result = _without_descriptions(tables, with_samples_in_rows, notes)
+    labelled = [table for name, table in result.items() if name in with_samples_in_rows]
+    for name, table in dict(result).items():
+        if name not in with_samples_in_rows:
+            # With no labels to go by, a matrix with more rows than columns is the likelier one.
+            is_tall = len(table.cells) > len(table.titles)
+            listers = labelled or [x for x in result.values() if is_tall and x is not table]
+            is_listed = not known and any(lists_titles(x, table.titles[1:]) for x in listers)
+            result[name] = transposed(table) if is_listed else upright(table, request)
+    return _without_remarks(_without_descriptions(result, list(result), notes), notes)

@@ -2,29 +2,46 @@
 
 from pathlib import Path
 
+import pandas as pd
+
 from viewfuse.data import Dataset
+from viewfuse.data.id_titles import names_samples
 from viewfuse.errors import InputError
 from viewfuse.files import CSV_SUFFIXES, with_suffix
-from viewfuse.formats.series import read_series
-from viewfuse.formats.titles import match_titles
+from viewfuse.formats.series import is_clock, read_series
+from viewfuse.formats.titles import column_key, match_titles
+from viewfuse.loading.date_columns import holds_dates
 from viewfuse.loading.folders import read_sample_files
 from viewfuse.loading.named_splits import split_of
 from viewfuse.loading.request import ReadRequest
-from viewfuse.loading.roles import is_role_title
+from viewfuse.loading.roles import is_label_title, is_role_title, may_be_label
 from viewfuse.views import KINDS
 
-MIN_FILES_PER_FOLDER = 3
+MIN_FILES_PER_FOLDER, FEW_CLASSES = 3, 10
+
+
+def _describes_rows(title: str, cells: pd.Series, request: ReadRequest) -> bool:
+    """Whether the column shows that each row is a sample: it holds labels, ids or categories."""
+    if is_label_title(title, request.settings) or column_key(title) == "id":
+        return True
+    if is_clock(title) or (distinct := cells.nunique()) <= 1:
+        return False
+    if cells.dtype.kind not in "biuf":
+        return not holds_dates(cells)
+    is_label = may_be_label(title) and distinct <= min(FEW_CLASSES, len(cells) / 2)
+    return is_label or (is_role_title(title, request.settings) and not names_samples(title))
 
 
 def _columns(path: Path, request: ReadRequest) -> list[str] | None:
-    """Of a file of plain numbers that has no label and no ids."""
+    """Of a file that could be one sample's series."""
     try:
-        titles = list(getattr(read_series(path), "columns", []))
+        table = pd.DataFrame(read_series(path))
     except InputError:
         return None
-    has_role = any(is_role_title(title, request.settings) for title in titles)
+    titles = table.columns.tolist()
     known = match_titles(request.schema.table_for("").titles("feature"), titles)
-    return None if has_role or known else titles
+    has_samples = any(_describes_rows(title, table[title], request) for title in titles)
+    return None if known or has_samples else titles
 
 
 def read_series_folder(path: Path, files: list[Path], request: ReadRequest) -> Dataset | None:

@@ -67,6 +67,11 @@ def _by_sample(dataset: Dataset, table: RawTable, asked: str | None) -> tuple[Ra
     rows = table.cells[is_named].set_axis([matches[0] for matches in named if matches])
     if twice := list(rows[title][rows.index.duplicated()]):
         raise InputError(f"{file}: lists {twice[0]} twice. Give each file one row.")
+    if not title and not is_named.all():
+        raise InputError(
+            f"{file}: only its row numbers could name the files, and they do not all match. Add a "
+            "column with each file's name or number."
+        )
     notes = list(table.notes)
     if lost := list(cells[~is_named]):
         notes.append(f"{file.name}: {len(lost)} rows name no file: {format_list(lost, 3)}.")

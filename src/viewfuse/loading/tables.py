@@ -131,7 +131,7 @@ def _typed(
             return typed.cells, column, typed.has_limits
     asked = request.settings.day_first
     dates, day_first = read_dates(
-        cells, saved.day_first if asked is None and saved else asked, blame
+        cells, saved.day_first if asked is None and saved else asked, asked is not None, blame
     )
     return dates, Column(type="date", role="feature", day_first=day_first), False
 

@@ -178,7 +178,8 @@ class Run:
         if getattr(settings, "skip_unreadable", False):
             _, problems = check_files(dataset, views, progress or Progress())
             dataset = without_unreadable(dataset, problems, skip=True)
-        warn(*dataset.notes, *(dataset.missing_view_notes() if is_path else []))
+        may_be_unaware = is_path or isinstance(data, pd.DataFrame)  # None in a list is meant
+        warn(*dataset.notes, *(dataset.missing_view_notes() if may_be_unaware else []))
         warn(*(note for view in views for note in view.notes_on_new(dataset.views[view.name])))
         return dataset
 

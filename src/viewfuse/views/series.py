@@ -10,8 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from viewfuse.data import Rows, ViewData, first_path
-from viewfuse.errors import InputError, format_list
-from viewfuse.formats.series import read_series
+from viewfuse.errors import InputError, format_list, reading, warn
+from viewfuse.formats.series import channel_titles, read_series
 from viewfuse.formats.titles import match_titles
 from viewfuse.models.spectra import band_energies, block_means
 from viewfuse.settings import Settings
@@ -26,23 +26,26 @@ def _is_elongated(shape: tuple[int, ...]) -> bool:
     return max(shape) >= max(MIN_STEPS, ELONGATED * min(shape) if len(shape) == 2 else 0)
 
 
+def _source(item: Any) -> object:
+    return item if isinstance(item, Path) else "a sample"
+
+
 def _opened(item: Any) -> Any:
     values = read_series(item) if isinstance(item, Path) else item
-    if not 1 <= values.ndim <= 2 or not values.size or np.isinf(np.asarray(values, float)).any():
+    if not 1 <= values.ndim <= 2 or not values.size:
         raise InputError(
-            f"{item if isinstance(item, Path) else 'a sample'}: must hold finite numbers by "
-            f"channel and time, but has the shape {values.shape} or an infinite value. Mend it, "
-            "or remove the sample."
+            f"{_source(item)}: must hold numbers by channel and time, but has the shape "
+            f"{values.shape}. Mend it, or remove the sample."
         )
     return values
 
 
 def _has_time_first(samples: list[Any]) -> bool:
-    """Time is a table's rows; in arrays, the axis whose length varies, or else the longer one."""
+    """Time is the axis whose length varies, or else the longer one."""
     shapes = np.array([x.shape for x in samples if x.ndim == 2] or [(1, 2)])
     varies = np.ptp(shapes, axis=0) > 0
     is_first = varies[0] if varies.sum() == 1 else shapes[0, 0] > shapes[0, 1]
-    return bool(is_first or isinstance(samples[0], pd.DataFrame))
+    return bool(is_first)
 
 
 class Series(Signal):
@@ -54,6 +57,7 @@ class Series(Signal):
     time_first: bool
     names: list[str] | None
     """Of the channels, where the samples are tables."""
+    unused: list[str]
     stride: int
     """Above 1, each step is so many moments: every channel's mean, then its bands' energies."""
 
@@ -80,7 +84,15 @@ class Series(Signal):
             with suppress(InputError):  # a damaged file is named when all are checked
                 samples.append(_opened(data.values[row]))
         samples = samples or [np.zeros(1)]
-        axis = settings.series.time_axis
+        names, others = None, []
+        if tables := [sample for sample in samples if isinstance(sample, pd.DataFrame)]:
+            if not (names := channel_titles(tables)):
+                raise InputError(
+                    f"view {name}: its files hold no numbers that vary, but for clocks"
+                )
+            others = [title for title in tables[0].columns if title not in names]
+            samples = [table.reindex(columns=names) for table in tables]
+        axis = "first" if tables else settings.series.time_axis
         time_first = axis == "first" if axis else _has_time_first(samples)
         shapes = [(1, len(x)) if x.ndim == 1 else x.shape[:: 1 - 2 * time_first] for x in samples]
         channels, length = shapes[0][0], usual_length([shape[1] for shape in shapes])
@@ -95,7 +107,8 @@ class Series(Signal):
             channels=channels if stride == 1 else channels * (1 + BANDS),
             steps=math.ceil(length / stride),
             time_first=time_first,
-            names=samples[0].columns.tolist() if isinstance(samples[0], pd.DataFrame) else None,
+            names=names,
+            unused=others,
             stride=stride,
         )
 
@@ -113,7 +126,10 @@ class Series(Signal):
             values = values[[found[name] for name in self.names] if self.names else list(values)].T
         elif values.ndim == 2 and self.time_first:
             values = values.T
-        if len(series := np.atleast_2d(np.asarray(values, float))) != self.sensors:
+        with reading(source, "a series", "Mend it, or remove the sample."):
+            if np.isinf(series := np.atleast_2d(np.asarray(values, float))).any():
+                raise ValueError("it holds an infinite value")
+        if len(series) != self.sensors:
             raise InputError(
                 f"{source}: has {len(series)} channels, where the model reads {self.sensors}. Lay "
                 f"each sample out as {self._axes()}."
@@ -127,6 +143,8 @@ class Series(Signal):
         """NaN at the end is padding. Other gaps are bridged by straight lines."""
         series = self._by_channel(item)
         if (is_gap := np.isnan(series)).any():
+            if is_gap.all(1).any():
+                warn(f"Some samples of {self.name} have an empty channel, which counts as flat.")
             end = series.shape[1] - int(is_gap.all(0)[::-1].argmin())
             series = (
                 pd.DataFrame(series[:, :end].T).interpolate(limit_direction="both").to_numpy().T
@@ -142,7 +160,11 @@ class Series(Signal):
         )
 
     def notes_on_data(self, data: ViewData, settings: Settings) -> list[str]:
-        if self.names or settings.series.time_axis:
+        if self.names:
+            note = f"Each file of {self.name} is a series of {format_list(self.names, 12)}."
+            unused = f" Left out, as clocks, constants or text: {format_list(self.unused)}."
+            return [note + (unused if self.unused else "")]
+        if settings.series.time_axis:
             return []
         return [
             f"View {self.name} is read as a series: {self.describe(data, settings)}. To change "

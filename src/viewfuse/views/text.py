@@ -102,7 +102,10 @@ class Text(ColumnView):
         return [note] if count else []
 
     def notes_on_new(self, data: ViewData) -> list[str]:
-        return self.notes_on_data(data)
+        known, texts = set(self.vocabulary), data.values[data.present]
+        count = sum(known.isdisjoint(_terms_of(text)) for text in texts)
+        note = f"{count} texts in {self.name} have no word that it knows, and count as missing."
+        return [*self.notes_on_data(data), *([note] if count else [])]
 
     @property
     def noise_scale(self) -> float:

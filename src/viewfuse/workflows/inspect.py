@@ -115,6 +115,7 @@ def inspect_data(path: Path, settings: Settings, progress: Progress) -> Inspecti
         data = used.views[view.name]
         for images, sample in zip(thumbnails, view.open(data, 0)(shown).numpy(), strict=True):
             images += filter(None, [view.thumbnail(sample)])
+        dataset = dataset.with_notes(*view.notes_on_data(data, settings))
         table.append([view.name, view.kind, view.describe(data, settings)])
     captions = (dataset.names if dataset.labels is None else dataset.labels)[shown]
     sheet = contact_sheet(list(zip(captions, thumbnails, strict=True))) if thumbnails[0] else None

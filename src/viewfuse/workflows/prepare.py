@@ -46,6 +46,8 @@ def checked(dataset: Dataset, settings: Settings) -> Dataset:
         dataset = with_time_split(dataset, settings.data)
     notes = [*notes_on_unused_columns(dataset.tables), *dataset.missing_view_notes()]
     notes += notes_on_blocks(dataset)
+    if dataset.groups is not None and 2 * (loose := (dataset.groups == "").sum()) > len(dataset):
+        notes.append(f"{loose} samples have no group, so they may fall on any side of a split.")
     if dataset.labels is not None and (blank := list(dataset.names[dataset.labels == ""])):
         notes.append(
             f"{len(blank)} samples have no label, and are not used: {format_list(blank, 3)}."
