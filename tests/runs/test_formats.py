@@ -26,7 +26,23 @@ def opened(folder):
     return vf.load(folder, "cpu", {"rgb": encoder} if folder.name == "own_encoder" else None)
 
 
+def every_kind():
+    """Views for the run called stack, made with no randomness so that they never change."""
+    numbers = np.arange(120)
+    labels, x = numbers % 2, np.sin(np.outer(numbers**2, [1.1, 2.3, 3.7]))
+    x[:, 0] = np.abs(x[:, 0]) * np.where(labels == (x[:, 1] > 0.3), 1, -1)
+    views = {
+        "table": x,
+        "note": [f"a {['poor', 'fine'][n % 2 * (n % 3 > 0)]} fit of size {n}" for n in numbers],
+        "seen": pd.Timestamp("2020-01-01") + pd.to_timedelta(37 * numbers + 5 * labels, unit="h"),
+        "motion": np.sin(np.outer(1 + labels / 20 + x[:, 2] / 9, np.arange(12)))[:, None],
+    }
+    return views | {"seen": pd.Series(views["seen"])}, labels
+
+
 def data_for(name):
+    if name == "stack":
+        return {view: values[:20] for view, values in every_kind()[0].items()}
     if name == "estimator":
         table = pd.read_csv(DATA / "table.csv")
         return {"gene": table.filter(like="gene").to_numpy(), "clinic": table[["lipid_0", "site"]]}

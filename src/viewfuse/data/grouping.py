@@ -81,7 +81,7 @@ def _folder_names(dataset: Dataset) -> Iterator[pd.Series]:
 
 
 def _dates_and_texts(dataset: Dataset) -> Iterator[tuple[str, pd.Series]]:
-    """A date of birth marks a person, and so does a history that each of their notes starts with."""
+    """A date of birth marks a person, as does a history that all of their notes start with."""
     for name, data in dataset.views.items():
         if data.is_column and data.values.dtype == object:
             yield name, pd.Series([x and x[:SHARED_START] for x in data.values], dtype=object)

@@ -20,10 +20,10 @@ def _sheet(book: Any, name: str, merges: bool = False) -> Any:
     return book.get_sheet_by_name(name, load_merged_cells=merges)
 
 
-def _unmerged_rows(sheet: Any) -> list[list[Any]]:
+def _unmerged_rows(sheet: Any, merges: bool) -> list[list[Any]]:
     """A cell that is merged downwards, such as a patient's id, holds for each of its rows."""
     rows, (top, left) = sheet.to_python(), sheet.start
-    for (first, column), (last, last_column) in sheet.merged_cell_ranges or []:
+    for (first, column), (last, last_column) in sheet.merged_cell_ranges if merges else []:
         if column == last_column and first >= top and 0 <= column - left < len(rows[0]):
             for row in rows[first - top + 1 : last - top + 1]:
                 row[column - left] = rows[first - top][column - left]
@@ -59,11 +59,12 @@ def read_sheet(
     """`source` is what messages call it."""
     from python_calamine import CalamineWorkbook
 
+    merges = path.suffix.lower() != ".ods"  # calamine cannot read those of ODS
     with reading(source, "a sheet", _FIX), CalamineWorkbook.from_path(path) as book:
-        content, text = _sheet(book, sheet, path.suffix.lower() != ".ods"), io.StringIO()
+        content, text = _sheet(book, sheet, merges), io.StringIO()
         if content.height * content.width > MAX_CELLS:
             raise InputError(f"{source}: has over {MAX_CELLS:,} cells, the limit. Save it as CSV.")
-        csv.writer(text).writerows(map(_text, row) for row in _unmerged_rows(content))
+        csv.writer(text).writerows(map(_text, row) for row in _unmerged_rows(content, merges))
     encoded = text.getvalue().encode(errors="replace")
     settings = settings.updated({"separator": ",", "decimal": ".", "encoding": "utf_8"})
     return read_text_table(TextSource(source, lambda: io.BytesIO(encoded)), settings, expected)

@@ -40,7 +40,7 @@ class TfIdf(nn.Module):
         self.register_buffer("idf", torch.ones(width))
 
     def fit(self, chunks: Chunks) -> None:
-        totals = torch.stack([chunk.sign().sum(0) for chunk in chunks()]).sum(0)
+        totals = sum((chunk.sign().sum(0) for chunk in chunks()), torch.zeros(len(self.idf)))
         self.idf.copy_(((1 + sum(map(len, chunks()))) / (1 + totals)).log() + 1)
 
     def forward(self, counts: Tensor) -> Tensor:

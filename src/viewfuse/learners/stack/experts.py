@@ -71,7 +71,7 @@ def _view_block(embedder: Embedder, number: int, loader: ViewLoader, task: Task)
         return made.kept(task) if len(task) * all_widths <= KEPT_CELLS else made
 
     values = matrix(lambda rows: as_vectors(loader.features(loader.load(rows))).cpu())
-    power = torch.cat([chunk.square().mean(1) for chunk, _ in values.chunks(task)])
+    power = values.row_powers(task)
     is_present = power > embedder.absent_below[number]
     if (loader.data.present[task.rows] & ~is_present.numpy()).mean() > 0.01 or not is_present.any():
         embedder.absent_below[number] = -1  # the mean is an ordinary value, as in -1, 0 and 1

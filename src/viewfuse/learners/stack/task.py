@@ -100,6 +100,14 @@ class Matrix:
             done += len(part)
         return result
 
+    def row_powers(self, task: Task) -> Tensor:
+        """Each row's mean square. A list of small results would keep freed chunks from reuse."""
+        powers, done = torch.empty(len(task)), 0
+        for values, part in self.chunks(task):
+            powers[done : done + len(part)] = values.square().mean(1)
+            done += len(part)
+        return powers
+
     def kept(self, task: Task) -> Matrix:
         """The same for the task's rows, but computed only once."""
         values, places = self.read(task), np.zeros(task.rows.max() + 1, dtype=np.intp)

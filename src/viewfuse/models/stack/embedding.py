@@ -123,7 +123,7 @@ class PlainEmbedding(ViewEmbedding):
     """Only centres and scales the features, as for TF-IDF weights."""
 
     def fit(self, chunks: Chunks, sample: Tensor) -> None:
-        total = torch.stack([chunk.sum(0) for chunk in chunks()]).sum(0)
+        total = sum((chunk.sum(0) for chunk in chunks()), torch.zeros(self.width))
         self.centre.copy_(total / sum(map(len, chunks())))
         spread = sample.var(0, correction=0).sum().clamp_min(1e-6)
         self.scale.copy_((PLAIN_SQUARED_DISTANCE / 2 / spread).sqrt())
