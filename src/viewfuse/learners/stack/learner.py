@@ -149,6 +149,7 @@ class StackLearner(Learner):
             projection = _projection(combiner(clean.answers), clean.answers.components)
         # Processes may round differently, so all take the first one's result.
         stack = runtime.on_main(lambda: Stack(panel.cpu(), combiner, projection))
+        table = _expert_table(stack, clean, views)  # while the stack is on the CPU
         fitted = Fitted(
             cls.of(stack, plan, classes),
             context.classifier(loaders, stack),
@@ -156,8 +157,8 @@ class StackLearner(Learner):
             task.rows,
             plan,
         )
+        fitted.experts = table
         fitted.samples_per_second = len(task) / (time.monotonic() - began)
-        fitted.experts = _expert_table(stack, clean, views)
         if trained:
             fitted.curves = {"final": trained[-1].history.curve}
             if trained[0] is not trained[-1]:
@@ -170,7 +171,7 @@ def _expert_table(stack: Stack, clean: HeldOut, views: list[View]) -> list[dict[
     combiner, scores, table = stack.combiner, clean.answers.scores, []
     predicted = (combiner.evidence(scores) + combiner.log_prior).argmax(2)
     correct = predicted == clean.task.labels[:, None]
-    sizes = scores.var(3, correction=0).mean(0).sqrt() * combiner.expert_weights.cpu()
+    sizes = scores.var(3, correction=0).mean(0).sqrt() * combiner.expert_weights
     for block, weight in enumerate(combiner.block_weights.tolist()):
         shares = (sizes[block] / sizes[block].sum().clamp_min(1e-12)).tolist()
         entry = {"view": views[block].name if block < len(views) else None, "weight": weight}
