@@ -81,6 +81,14 @@ def test_views_can_be_cut_into_folds():
         vf.Views([pd.DataFrame(A), pd.DataFrame(B).iloc[::-1]])
 
 
+def test_a_model_of_arrays_reads_a_table_by_its_prefixes(tmp_path):
+    run = vf.MultiViewClassifier(0).fit([A, B], Y).run_
+    parts = [pd.DataFrame(B).add_prefix("view2_"), pd.DataFrame(A).add_prefix("view1_")]
+    pd.concat(parts, axis=1).to_csv(tmp_path / "t.csv", index=False)
+    found, expected = (run.predict_proba(data) for data in (tmp_path / "t.csv", [A, B]))
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
 def test_views_by_column_names(tmp_path):
     frame = pd.DataFrame(np.hstack([A, B]), columns=[*(f"a{n}" for n in range(5)), "x", "y", "z"])
     expected = vf.MultiViewClassifier(0).fit([A, B], Y).predict_proba([A, B])

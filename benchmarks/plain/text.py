@@ -12,5 +12,5 @@ table = pd.read_csv(sys.argv[1])
 texts = table["Title"].fillna("") + " " + table["Review Text"].fillna("")
 train = table["split"] == "train"
 terms = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
-model = make_pipeline(terms, LogisticRegression(C=10)).fit(texts[train], table["label"][train])
+model = make_pipeline(terms, LogisticRegression(alpha=0.1)).fit(texts[train], table["label"][train])
 print(roc_auc_score(table["label"][~train], model.predict_proba(texts[~train])[:, 1]))

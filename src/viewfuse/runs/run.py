@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 
-from viewfuse.data import Dataset, Schema, spelled_as
+from viewfuse.data import Dataset, Schema, spelled_as, with_column_views
 from viewfuse.errors import InputError, format_list, warn
 from viewfuse.evaluation import score
 from viewfuse.inference import Classifier, Predictions, predict
@@ -20,7 +20,7 @@ from viewfuse.loading import ReadRequest, Views, align_views, from_memory, read
 from viewfuse.progress import Progress
 from viewfuse.runs.overlap import Fingerprints, count_trained_on
 from viewfuse.runtime import Runtime
-from viewfuse.settings import Overrides, Settings
+from viewfuse.settings import Overrides, ReadSettings, Settings
 from viewfuse.views import check_files, unpack_views, without_unreadable
 
 
@@ -174,6 +174,9 @@ class Run:
             settings = saved.updated(overrides or {}).data
         request = ReadRequest(settings, False, schema, widths)
         loaded = read(Path(data), request) if is_path else from_memory(self._by_name(data), request)
+        if sum(bool(view.column_count and not view.titles) for view in views) > 1:
+            # A model trained on arrays knows no titles, so prefixes such as view1_ must tell.
+            loaded = with_column_views(loaded, ReadSettings())
         dataset = align_views(unpack_views(loaded), views, schema.settings.kinds)
         if getattr(settings, "skip_unreadable", False):
             _, problems = check_files(dataset, views, progress or Progress())

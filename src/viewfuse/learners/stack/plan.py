@@ -64,8 +64,9 @@ def _kernel_rows_within(seconds: float, blocks: int) -> int:
 
 def _tree_seconds(context: FitContext, views: list[View], split: Split) -> float:
     """A rough guess, for one fit on a laptop."""
-    columns = min(sum(view.column_count or 1 for view in views), trees.MAX_COLUMNS)
-    cells, classes = min(len(split.development) * columns, trees.MAX_CELLS), context.dataset.classes
+    classes = context.dataset.classes
+    columns = min(sum(view.column_count or 1 for view in views), trees.column_limit(len(classes)))
+    cells = min(len(split.development) * columns, trees.MAX_CELLS)
     count = min(USUAL_ROUNDS * (len(classes) if len(classes) > 2 else 1), trees.MAX_TREES)
     return count * (SECONDS_PER_TREE + SECONDS_PER_CELL * cells)
 

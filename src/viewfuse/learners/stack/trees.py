@@ -13,7 +13,9 @@ from viewfuse.models.stack.experts import TreeExpert
 
 MIN_ROWS_PER_CLASS = 40
 MAX_COLUMNS, MAX_CELLS = 256, 30_000_000
-MAX_TREES, MAX_ROUNDS, MAX_DEPTH = 2000, 400, 8
+MAX_TREES, MAX_ROUNDS, MAX_DEPTH = 800, 400, 8
+MIN_COLUMN_LIMIT = 64
+MIN_RATE, MAX_RATE, FULL_PATH = 0.1, 0.4, 25  # the last is the rate times the rounds
 PROBE_ROUNDS, PROBE_ROWS = 8, 10_000
 MIN_THREADED_CELLS = 1_000_000  # on fewer, threads gain little, and crawl on a busy machine
 TIE_MARGIN = 1e-5  # a threshold can equal a value, whose rounding must not change its side
@@ -25,6 +27,11 @@ def can_grow_trees(task: Task) -> bool:
     return bool(has_enough) and all(
         len(task.labels[w > 0].unique()) > 1 for w in task.model_weights
     )
+
+
+def column_limit(classes: int) -> int:
+    """With over two classes, each costs a tree per round, so there are fewer columns."""
+    return max(MAX_COLUMNS // (classes - 1), MIN_COLUMN_LIMIT)
 
 
 def _as_expert(booster: Any, columns: Tensor, classes: int) -> TreeExpert:
@@ -51,7 +58,8 @@ def _grow(
     """On the most relevant columns. It stops early once the `watched` rows gain no more."""
     from sklearn.ensemble import HistGradientBoostingClassifier
 
-    columns = relevance.topk(min(MAX_COLUMNS, matrix.width, len(task) // 4 + 16)).indices
+    limit = min(column_limit(len(task.prior)), matrix.width, len(task) // 4 + 16)
+    columns = relevance.topk(limit).indices
     task, validation = task.sample(MAX_CELLS // len(columns)), {}
     if watched and (watched := watched.take(torch.isin(watched.labels, task.labels))):
         validation = {
@@ -86,9 +94,11 @@ def probe_trees(matrix: Matrix, task: Task, relevance: Tensor) -> TreeExpert:
 def fit_trees(matrix: Matrix, task: Task, relevance: Tensor) -> list[TreeExpert]:
     """A model for each fold, and last the final one. The first fold sets the number of rounds."""
     limit = min(MAX_ROUNDS, max(MAX_TREES // len(task.prior), PROBE_ROUNDS))
-    first = _grow(matrix, task.take(task.folds != 0), relevance[0], task.fold(0), max_iter=limit)
-    rest = [
-        _grow(matrix, task.take(task.folds != model), relevance[model], max_iter=first.shape[0])
-        for model in range(1, task.fold_count + 1)
-    ]
-    return [first, *rest]
+    rate = float(np.clip(FULL_PATH / limit, MIN_RATE, MAX_RATE))  # fewer rounds take longer steps
+
+    def grow(model: int, rounds: int, watched: Task | None = None) -> TreeExpert:
+        known = task.take(task.folds != model)
+        return _grow(matrix, known, relevance[model], watched, max_iter=rounds, learning_rate=rate)
+
+    first = grow(0, limit, task.fold(0))
+    return [first, *(grow(model, first.shape[0]) for model in range(1, task.fold_count + 1))]

@@ -20,7 +20,7 @@ from viewfuse.models.stack.embedding import (
     pool_slots,
 )
 
-MAX_JOINT_WIDTH = 4096
+MAX_JOINT_WIDTH = 16_384
 MAX_SQUARE = 16.0  # or one rare word would decide a sample's power
 
 
