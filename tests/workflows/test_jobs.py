@@ -173,7 +173,9 @@ def test_folds_test_every_sample_but_the_own_test_split(tmp_path):
 
 
 def test_a_budget_becomes_a_saved_plan(tmp_path):
-    run = vf.train(samples.npz(tmp_path), tmp_path / "run", {"budget": 1e-6})
+    run = vf.train(
+        samples.npz(tmp_path), tmp_path / "run", {"budget": 1e-6, "model.name": "fusion"}
+    )
     assert vf.load(tmp_path / "run").record == run.record
     assert run.record["settings"]["train"]["steps"] == 20
 

@@ -14,14 +14,14 @@ from viewfuse.views.meaning import Meaning
 from viewfuse.views.mesh import Mesh
 from viewfuse.views.photo import Photo
 from viewfuse.views.ring import Ring
-from viewfuse.views.series import Series
+from viewfuse.views.series import TimeSeries
 from viewfuse.views.sound import Sound
 from viewfuse.views.table import Table
 from viewfuse.views.text import Text
 
 KINDS: dict[str, type[View]] = {
     view.kind: view
-    for view in (Table, Photo, Depth, Mesh, Ring, Series, Sound, Text, Meaning, Dates)
+    for view in (Table, Photo, Depth, Mesh, Ring, TimeSeries, Sound, Text, Meaning, Dates)
 }
 """From general to specific: the last kind that recognises a view's values gets it."""
 

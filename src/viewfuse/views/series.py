@@ -48,7 +48,7 @@ def _has_time_first(samples: list[Any]) -> bool:
     return bool(is_first)
 
 
-class Series(Signal):
+class TimeSeries(Signal):
     kind: ClassVar[str] = "series"
     usual_name: ClassVar[str] = "series"
     suffixes: ClassVar[set[str]] = {".npy"}
