@@ -165,8 +165,7 @@ class MultiViewClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         if isinstance(X, Mapping) and not sp.issparse(X):
             return X
         views = [] if fitting else self.run_.classifier.views
-        takes_items = len(views) == 1 and not (views[0].column_count or views[0].has_slots)
-        is_items = takes_items and isinstance(X, list) and len(X) > 1
+        is_items = len(views) == 1 and views[0].takes_items and isinstance(X, list) and len(X) > 1
         if is_items or _is_column(X) or getattr(X, "ndim", 0) > 2:
             X = [X]
         if isinstance(X, list | tuple) and X and all(map(_is_view, X)):

@@ -96,8 +96,8 @@ def find_label_copies(dataset: Dataset, rows: Rows, kept: Container[Place]) -> l
     copies = []
     for name, data in tabular_views(dataset).items():
         titles, indicators = titles_of(name, data), dict[Place, str]()
-        looks = (_may_follow_the_label, _gaps_may_follow_the_label)
-        for position in np.union1d(*(look(data, rows, targets) for look in looks)):
+        by_values = _may_follow_the_label(data, rows, targets)
+        for position in np.union1d(by_values, _gaps_may_follow_the_label(data, rows, targets)):
             if (place := Place(name, int(position), titles[position])) in kept:
                 continue
             cells = cells_at(dataset, place).iloc[rows].reset_index(drop=True)

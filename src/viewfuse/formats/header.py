@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from viewfuse.formats.numbers import MISSING_MARKS, is_number, parse_number
+from viewfuse.formats.numbers import MISSING_MARKS, is_number, is_number_or_gap, parse_number
 from viewfuse.formats.titles import text_titles
 
 Record = list[str]
@@ -29,17 +29,13 @@ def _is_known_title(cell: str, is_title: Callable[[str], bool]) -> bool:
     return bool(cell) and is_title(cell) and not is_number(cell)
 
 
-def _is_value(cell: str) -> bool:
-    return cell in MISSING_MARKS or is_number(cell)
-
-
 def _is_heading(row: Record, below: Record, is_title: Callable[[str], bool]) -> bool:
     """A comment, or headings over groups of columns, above the row that has the titles."""
     if row[0].startswith("#") and len(row) != len(below):
         return True
     if all(row) and not row[0].startswith("#"):
         return False
-    if not row[0] and all(row[1:]) and all(map(_is_value, below[1:])):
+    if not row[0] and all(row[1:]) and all(map(is_number_or_gap, below[1:])):
         return False  # the ids of samples, above a feature's name and its values
     here, there = (any(_is_known_title(cell, is_title) for cell in x) for x in (row, below))
     return there and not here

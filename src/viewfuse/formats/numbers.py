@@ -68,3 +68,7 @@ def shown_decimal_mark(cells: Iterable[str]) -> DecimalMark | None:
     if not votes or 2 * sum(map(bool, readings)) <= len(readings):
         return None
     return max(sorted(votes, reverse=True), key=votes.__getitem__)
+
+
+def is_number_or_gap(text: str) -> bool:
+    return text in MISSING_MARKS or is_number(text)

@@ -25,9 +25,9 @@ def holds_dates(cells: pd.Series) -> bool:
     return len(first) >= MIN_DATES and sum(map(looks_like_date, first)) > 0.8 * len(first)
 
 
-def _have_dots(texts: list[str]) -> bool:
+def _has_dots(text: str) -> bool:
     """Such dates nearly always have the day first."""
-    return all("." in text[:3] for text in texts)
+    return "." in text[:3]
 
 
 def _day_first(texts: list[str], blame: Callable[[str], InputError]) -> bool | None:
@@ -36,7 +36,7 @@ def _day_first(texts: list[str], blame: Callable[[str], InputError]) -> bool | N
     if not order_matters(texts):
         return None
     orders = possible_orders(texts)
-    if len(orders) == 1 or (orders and _have_dots(texts)):
+    if len(orders) == 1 or (orders and all(map(_has_dots, texts))):
         return orders[0]
     example = next(text for text in texts if order_matters([text]))
     if orders:
@@ -59,9 +59,7 @@ def read_dates(
     if day_first is None:
         day_first = _day_first(filled, blame)
     elif (
-        not day_first
-        and not is_asked
-        and order_matters(dotted := [x for x in filled if "." in x[:3]])
+        not day_first and not is_asked and order_matters(dotted := list(filter(_has_dots, filled)))
     ):
         raise blame(
             f"holds {dotted[0]}, but had the month first in training. Set data.day_first to true "

@@ -60,7 +60,7 @@ def _names_a_file(text: str, kind: type[View] | None) -> bool:
 
 def _column_as_frame(name: str, values: Any, request: ReadRequest) -> Any:
     """A sequence of texts, names or dates is a table of one column. Paths stay a list."""
-    values = [values] if isinstance(values, str) else values
+    values = [values] if isinstance(values, str | os.PathLike) else values
     is_sequence = isinstance(values, list | tuple | np.ndarray | pd.Series)
     if not is_sequence or getattr(values, "ndim", 1) != 1:
         return values
@@ -100,8 +100,6 @@ def _as_values(name: str, values: Any, request: ReadRequest) -> Any:
         return values
     if sp.issparse(values):
         return sp.csr_array(values)
-    if isinstance(values, str | os.PathLike):
-        values = [values]
     has_items = name in request.settings.kinds and name not in request.widths
     if isinstance(values, list | tuple) and (
         has_items or any(map(_is_path, values)) or _is_ragged(values)

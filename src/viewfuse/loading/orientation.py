@@ -15,7 +15,7 @@ from viewfuse.data import texts
 from viewfuse.data.id_titles import hints_at_id
 from viewfuse.errors import format_list
 from viewfuse.formats.csv import RawTable
-from viewfuse.formats.numbers import MISSING_MARKS, is_number
+from viewfuse.formats.numbers import is_number_or_gap
 from viewfuse.formats.titles import column_key, distinct_titles, text_titles
 from viewfuse.loading.joins import Tables, counts_rows
 from viewfuse.loading.request import ReadRequest
@@ -50,7 +50,7 @@ def _has_labels(table: RawTable, request: ReadRequest) -> bool:
 
 def _annotates(title: str, cells: pd.Series) -> bool:
     first = texts(cells.dropna().iloc[:100])
-    is_words = 2 * sum(not (is_number(x) or x in MISSING_MARKS) for x in first) > len(first)
+    is_words = 2 * sum(not is_number_or_gap(x) for x in first) > len(first)
     return is_words or bool(_ANNOTATIONS.fullmatch(column_key(title)))
 
 

@@ -174,7 +174,7 @@ class Run:
             settings = saved.updated(overrides or {}).data
         request = ReadRequest(settings, False, schema, widths)
         loaded = read(Path(data), request) if is_path else from_memory(self._by_name(data), request)
-        if sum(bool(view.column_count and not view.titles) for view in views) > 1:
+        if loaded.unsorted_view and sum(bool(x.column_count and not x.titles) for x in views) > 1:
             # A model trained on arrays knows no titles, so prefixes such as view1_ must tell.
             loaded = with_column_views(loaded, ReadSettings())
         dataset = align_views(unpack_views(loaded), views, schema.settings.kinds)
@@ -190,7 +190,7 @@ class Run:
         """Rather than one sample, which a list of one could hold too."""
         view = self.classifier.views[0]
         if isinstance(item, list | pd.Series):
-            return not (view.column_count or view.has_slots)
+            return view.takes_items
         return isinstance(item, pd.DataFrame) or getattr(item, "ndim", 0) == view.example().ndim
 
     def _by_name(self, data: Any) -> Mapping[str, Any]:

@@ -166,6 +166,11 @@ class View(Section):
         return None
 
     @property
+    def takes_items(self) -> bool:
+        """Whether a sample is one item, such as a file or a text, and not a list of parts."""
+        return not (self.column_count or self.has_slots)
+
+    @property
     def suits_trees(self) -> bool:
         """Whether thresholds on single features mean something."""
         return bool(self.column_count)

@@ -26,15 +26,12 @@ def _is_elongated(shape: tuple[int, ...]) -> bool:
     return max(shape) >= max(MIN_STEPS, ELONGATED * min(shape) if len(shape) == 2 else 0)
 
 
-def _source(item: Any) -> object:
-    return item if isinstance(item, Path) else "a sample"
-
-
 def _opened(item: Any) -> Any:
     values = read_series(item) if isinstance(item, Path) else item
     if not 1 <= values.ndim <= 2 or not values.size:
+        source = item if isinstance(item, Path) else "a sample"
         raise InputError(
-            f"{_source(item)}: must hold numbers by channel and time, but has the shape "
+            f"{source}: must hold numbers by channel and time, but has the shape "
             f"{values.shape}. Mend it, or remove the sample."
         )
     return values

@@ -40,8 +40,11 @@ class TfIdf(nn.Module):
         self.register_buffer("idf", torch.ones(width))
 
     def fit(self, chunks: Chunks) -> None:
-        totals = sum((chunk.sign().sum(0) for chunk in chunks()), torch.zeros(len(self.idf)))
-        self.idf.copy_(((1 + sum(map(len, chunks()))) / (1 + totals)).log() + 1)
+        totals, count = torch.zeros(len(self.idf)), 0
+        for chunk in chunks():
+            totals += chunk.sign().sum(0)
+            count += len(chunk)
+        self.idf.copy_(((1 + count) / (1 + totals)).log() + 1)
 
     def forward(self, counts: Tensor) -> Tensor:
         weights = counts.to(self.idf.dtype).sqrt().mul_(self.idf)

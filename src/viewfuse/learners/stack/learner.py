@@ -156,8 +156,8 @@ class StackLearner(Learner):
             loaders,
             task.rows,
             plan,
+            experts=table,
         )
-        fitted.experts = table
         fitted.samples_per_second = len(task) / (time.monotonic() - began)
         if trained:
             fitted.curves = {"final": trained[-1].history.curve}

@@ -92,21 +92,23 @@ class Matrix:
             part = task.take(slice(start, start + size))
             yield self.load(part.rows), part
 
-    def read(self, task: Task, columns: Tensor | None = None) -> Tensor:
-        """All of the task's rows at once."""
-        result, done = torch.empty(len(task), self.width if columns is None else len(columns)), 0
+    def _collect(self, task: Task, width: int, of_chunk: Callable[[Tensor], Tensor]) -> Tensor:
+        """Into one tensor, since a list of small results would keep freed chunks from reuse."""
+        result, done = torch.empty(len(task), width), 0
         for values, part in self.chunks(task):
-            result[done : done + len(part)] = values if columns is None else values[:, columns]
+            result[done : done + len(part)] = of_chunk(values)
             done += len(part)
         return result
 
+    def read(self, task: Task, columns: Tensor | None = None) -> Tensor:
+        """All of the task's rows at once."""
+        if columns is None:
+            return self._collect(task, self.width, lambda values: values)
+        return self._collect(task, len(columns), lambda values: values[:, columns])
+
     def row_powers(self, task: Task) -> Tensor:
-        """Each row's mean square. A list of small results would keep freed chunks from reuse."""
-        powers, done = torch.empty(len(task)), 0
-        for values, part in self.chunks(task):
-            powers[done : done + len(part)] = values.square().mean(1)
-            done += len(part)
-        return powers
+        """Each row's mean square."""
+        return self._collect(task, 1, lambda values: values.square().mean(1, keepdim=True))[:, 0]
 
     def kept(self, task: Task) -> Matrix:
         """The same for the task's rows, but computed only once."""

@@ -123,8 +123,11 @@ class PlainEmbedding(ViewEmbedding):
     """Only centres and scales the features, as for TF-IDF weights."""
 
     def fit(self, chunks: Chunks, sample: Tensor) -> None:
-        total = sum((chunk.sum(0) for chunk in chunks()), torch.zeros(self.width))
-        self.centre.copy_(total / sum(map(len, chunks())))
+        total, count = torch.zeros(self.width), 0
+        for chunk in chunks():
+            total += chunk.sum(0)
+            count += len(chunk)
+        self.centre.copy_(total / count)
         spread = sample.var(0, correction=0).sum().clamp_min(1e-6)
         self.scale.copy_((PLAIN_SQUARED_DISTANCE / 2 / spread).sqrt())
         rank = min(len(self.shrinkage), len(sample))
