@@ -225,8 +225,9 @@ def test_dates_and_texts_that_repeat_per_patient_make_groups(tmp_path, kind):
         "history": [f"{text} seen {n}" for n, text in enumerate(sentences(30)[patients])],
     }[kind]
     labels = RNG.permutation(30)[patients] % 2
-    dataset = checked(tmp_path, noise(240).assign(about=column, label=labels))
-    assert len(set(dataset.groups)) == 30
+    table = noise(240).assign(about=column, label=labels)
+    assert len(set(checked(tmp_path, table).groups)) == 30
+    assert checked(tmp_path, table, keep=["about"]).groups is None
 
 
 @pytest.mark.parametrize("kind", ["date", "text", "number", "path"])

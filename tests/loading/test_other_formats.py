@@ -167,6 +167,14 @@ def test_row_numbers_that_do_not_match_the_files_are_refused(tmp_path):
         samples.prepared(tmp_path)
 
 
+def test_an_untitled_column_of_names_may_list_a_file_that_is_gone(tmp_path):
+    for house in range(11):
+        samples.save(samples.photo(np.random.default_rng(house), house), tmp_path / f"h{house}.jpg")
+    labels = pd.DataFrame({"label": list("ab") * 6}, [f"h{house}" for house in range(12)])
+    labels.to_csv(tmp_path / "houses.csv")
+    assert list(samples.prepared(tmp_path).labels) == list(labels["label"][:11])
+
+
 def test_merged_cells_a_codebook_and_a_sheet_of_notes(tmp_path):
     patients = pd.MultiIndex.from_arrays([np.arange(60) // 5, IDS], names=["patient", "sample"])
     with pd.ExcelWriter(tmp_path / "book.xlsx") as book:

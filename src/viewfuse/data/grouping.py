@@ -93,7 +93,11 @@ def _group_candidates(dataset: Dataset, kept: set[Place]) -> list[_Candidate]:
     """The likeliest first: by title, and then the finest."""
     columns = [(place.title, cells, place) for place, cells in suspects(dataset, kept)]
     others = [("the files' folder", cells, None) for cells in _folder_names(dataset)]
-    others += [(name, cells, None) for name, cells in _dates_and_texts(dataset)]
+    others += [
+        (name, cells, None)
+        for name, cells in _dates_and_texts(dataset)
+        if Place(name, 0, name) not in kept
+    ]
     if dataset.ids is not None:
         others.append(("id", pd.Series(dataset.ids, dtype=object), None))
     found = [_Candidate(t, cells, value_codes(cells), at) for t, cells, at in columns + others]

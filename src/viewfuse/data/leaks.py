@@ -25,7 +25,8 @@ def _kept(dataset: Dataset, settings: ReadSettings) -> set[Place]:
     """The columns that the user vouches for: by `data.keep`, or by name in `data.views`."""
     if not (settings.keep or settings.views):
         return set()
-    everything = list(places(dataset))
+    whole_views = [Place(name, 0, name) for name, data in dataset.views.items() if data.is_column]
+    everything = [*places(dataset), *whole_views]
     titles = [place.title for place in everything]
     kept = set(matching([*titles, *dataset.views], settings.vouched_titles))
     return {place for place in everything if place.title in kept or place.view in kept}
@@ -50,14 +51,14 @@ def _without_ids(dataset: Dataset, kept: set[Place]) -> Dataset:
     return replace(without_columns(dataset, verdicts), ids=ids).with_notes(*notes)
 
 
-def _without_telling_gaps(dataset: Dataset, rows: Rows, settings: ReadSettings) -> Dataset:
+def _without_telling_gaps(dataset: Dataset, rows: Rows, kept: set[Place]) -> Dataset:
     """Leave out any view of texts or dates that only one class has."""
     labels = pd.Series(dataset.targets(dataset.classes)[rows])
-    kept = matching(list(dataset.views), settings.vouched_titles)
     views = {
         name: data
         for name, data in dataset.views.items()
-        if name in kept or not (data.is_column and gaps_copy_label(~data.present[rows], labels))
+        if Place(name, 0, name) in kept
+        or not (data.is_column and gaps_copy_label(~data.present[rows], labels))
     }
     if not views or not (leaving := [name for name in dataset.views if name not in views]):
         return dataset
@@ -75,6 +76,6 @@ def check_columns(dataset: Dataset, settings: ReadSettings) -> Dataset:
     rows = np.setdiff1d(np.flatnonzero(dataset.labels != ""), dataset.test_rows)
     copies = find_label_copies(dataset, rows, _kept(dataset, settings)) if len(rows) > 1 else []
     dataset = without_columns(dataset, dict.fromkeys(copies, LABEL_COPY))
-    dataset = _without_telling_gaps(dataset, rows, settings)
+    dataset = _without_telling_gaps(dataset, rows, _kept(dataset, settings))
     dataset = _without_ids(dataset, _kept(dataset, settings))
     return with_groups(dataset, _kept(dataset, settings), may_be_long=not settings.group)

@@ -67,7 +67,7 @@ def _by_sample(dataset: Dataset, table: RawTable, asked: str | None) -> tuple[Ra
     rows = table.cells[is_named].set_axis([matches[0] for matches in named if matches])
     if twice := list(rows[title][rows.index.duplicated()]):
         raise InputError(f"{file}: lists {twice[0]} twice. Give each file one row.")
-    if not title and not is_named.all():
+    if not title and counts_rows(cells) and not is_named.all():
         raise InputError(
             f"{file}: only its row numbers could name the files, and they do not all match. Add a "
             "column with each file's name or number."
