@@ -23,6 +23,10 @@ _OUR_FILES = re.compile(
 )
 
 
+def _as_list(array: Any) -> Any:
+    return array.tolist()
+
+
 @dataclass(frozen=True)
 class CheckpointStore:
     """Without a folder it keeps nothing. Only the main process touches the folder."""
@@ -44,12 +48,16 @@ class CheckpointStore:
         return self._read(f"{stage}.json", lambda path: json.loads(path.read_bytes()))
 
     def run_once(self, stage: str, compute: Callable[[], Any]) -> Any:
-        """The stage's result as JSON data, computed only if it was not finished before."""
+        """The stage's result as JSON data, with any arrays as lists. It is computed only if it was
+        not finished before.
+        """
         if (result := self.result(stage)) is None:
             computed = compute()
-            result = self.runtime.on_main(lambda: json.loads(json.dumps(computed)))
+            result = self.runtime.on_main(
+                lambda: json.loads(json.dumps(computed, default=_as_list))
+            )
             if self.folder and self.runtime.is_main:
-                storage.write(self.folder / f"{stage}.json", storage.json_bytes(result))
+                storage.write(self.folder / f"{stage}.json", json.dumps(result))
                 for checkpoint in self.folder.glob(f"{stage}*.pt"):
                     checkpoint.unlink()
         return result

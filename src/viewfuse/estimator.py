@@ -237,7 +237,7 @@ class MultiViewClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             # scikit-learn requires a row's result to be the same to 1e-7 in any batch, and
             # float32 matrix products round differently for each batch size.
             fitted.classifier.double()
-        self.run_ = make_run(context, fitted, schema)
+        self.run_ = make_run(context, fitted, schema, split.development)
         return self
 
     def _fitted(self) -> Run:
@@ -252,6 +252,10 @@ class MultiViewClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         """Each sample's label."""
         best = self.predict_proba(X).argmax(1)
         return self.classes_[best]
+
+    def predict_frame(self, X: Any, **options: Any) -> pd.DataFrame:
+        """The predictions with ids and unfamiliar samples marked; see `Run.predict_frame`."""
+        return self._fitted().predict_frame(self._by_view(X), **options)
 
     def transform(self, X: Any) -> NDArray[Any]:
         """The fused features, of shape (samples, width)."""

@@ -13,8 +13,10 @@ from pathlib import Path
 from viewfuse.errors import InputError, warn
 from viewfuse.storage import cache_path, file_digest
 
-PREDICTIONS_HEADER = ["id", "label", "confidence"]
-_PREDICTIONS = re.compile(rb'id,label,confidence(,"?(p_|share_|missing_views).*)?')
+HELD_OUT_PREDICTIONS = "predictions.csv"
+_PREDICTIONS = re.compile(
+    rb'id,label,confidence(,"?(p_|share_|label_set,|unfamiliar,|missing_views).*)?'
+)
 _JOB_FILES = {
     "run.json": {"format_version", "viewfuse", "classes", "views"},
     "progress/request.json": {"settings", "data"},
@@ -39,6 +41,17 @@ def set_aside_if_changed(path: Path) -> None:
     if path.is_file() and not is_ours(path):
         kept = path.rename(path.with_stem(f"{path.stem}-{file_digest(path)[:8]}"))
         warn(f"{path} may have been changed since it was written, so it is kept as {kept.name}.")
+
+
+def keep_held_out_predictions(run: Path, out: Path) -> None:
+    """New predictions may be asked for under the name that the run's own have."""
+    own = run / HELD_OUT_PREDICTIONS
+    if own.is_file() and out.is_file() and own.samefile(out):
+        with own.open("rb") as file:
+            is_held_out = file.readline(2**20).startswith(b"id,truth,")
+        if is_held_out:
+            kept = own.replace(own.with_stem(f"held-out-{file_digest(own)[:8]}"))
+            warn(f"{own} held the run's own test predictions, which are now in {kept.name}.")
 
 
 def looks_like_predictions(path: Path) -> bool:

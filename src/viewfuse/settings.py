@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from viewfuse.errors import InputError
 
@@ -17,6 +17,12 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 ColumnType = Literal["number", "category", "text", "date"]
 ExpertKind = Literal["kernel", "linear", "trees", "network"]
 Side = Annotated[int, Field(ge=8, le=2048)]
+
+
+def _not_one(folds: int) -> int:
+    if folds == 1:
+        raise ValueError("give 2 or more, or 0 for one held-out split")
+    return folds
 
 
 class Section(BaseModel):
@@ -39,6 +45,7 @@ class Section(BaseModel):
             first = error.errors()[0]
             unknown = first["type"] == "extra_forbidden"
             problem = "there is no such setting" if unknown else first["msg"].lower()
+            problem = problem.removeprefix("value error, ")
             raise InputError(f"setting {'.'.join(map(str, first['loc']))}: {problem}") from None
 
     def with_defaults(self, defaults: Overrides) -> Self:
@@ -90,6 +97,7 @@ class ReadSettings(Section):
 
 class DataSettings(ReadSettings):
     skip_unreadable: bool = False
+    positive: str | bool | int | None = None
     split_by: str | None = None
     test_share: Share = 0.2
     validation_share: Share | None = None
@@ -181,7 +189,7 @@ class RegularizerSettings(Section):
 class Settings(Section):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     budget: Positive | None = None
-    folds: Annotated[int, Field(ge=2)] | None = None
+    folds: Annotated[int, Field(ge=0), AfterValidator(_not_one)] | None = None
     data: DataSettings = DataSettings()
     images: ImageSettings = ImageSettings()
     depth: DepthSettings = DepthSettings()

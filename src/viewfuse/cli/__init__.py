@@ -13,7 +13,7 @@ from viewfuse.cli.options import app
 from viewfuse.cli.output import printable
 from viewfuse.errors import InputError, InputWarning
 
-COMMANDS = "demo inspect train evaluate predict compare reproduce render export".split()
+COMMANDS = "demo inspect train evaluate predict embed compare reproduce render export".split()
 for command in COMMANDS:
     app.command()(getattr(import_module(f"viewfuse.cli.{command}"), command))
 

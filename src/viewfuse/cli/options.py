@@ -8,6 +8,7 @@ import typer
 
 from viewfuse import __version__
 from viewfuse.errors import InputError, reading
+from viewfuse.files import is_table
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -37,10 +38,17 @@ def option(help: str, metavar: str | None = None, *names: str, **more: Any) -> A
     return typer.Option(*names, help=help, metavar=metavar, show_default=False, **more)
 
 
+def _require_csv(out: Path) -> Path:
+    if is_table(out) and out.suffix.lower() != ".csv":
+        raise InputError(f"{out}: would hold CSV, whatever its name. End --out in .csv.")
+    return out
+
+
 Data = Annotated[
     Path, typer.Argument(help="A folder of samples or tables; a table; or a file of arrays.")
 ]
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="The folder that train wrote.")]
+CsvFile = Annotated[Path, option("The file to write.", "FILE.csv", callback=_require_csv)]
 Label = Annotated[str | None, option("The column that holds the classes.", "COLUMN")]
 ConfigFile = Annotated[Path | None, option("A TOML file of settings.", "FILE")]
 Sets = Annotated[list[str] | None, option("One setting; may be repeated.", "KEY=VALUE", "--set")]
@@ -50,7 +58,9 @@ ModelName = Annotated[
 ]
 Epochs = Annotated[int | None, option("Train the fusion network, for this many passes.", "N")]
 Budget = Annotated[float | None, option("Plan to finish within this time.", "MINUTES")]
-Folds = Annotated[int | None, option("Cross-validate, for small data sets.", "K")]
+Folds = Annotated[
+    int | None, option("Cross-validate; 0 for one split. Default: 5 for small data.", "K")
+]
 Device = Annotated[str | None, option("cpu, cuda, cuda:1 or mps. Default: the fastest.", "D")]
 Skip = Annotated[bool, option("Leave out damaged files, and list them.", None, "--skip-unreadable")]
 Overwrite = Annotated[bool, option("Replace what is already there.", None, "--overwrite")]

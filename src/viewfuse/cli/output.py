@@ -39,6 +39,14 @@ def show_metrics(metrics: dict[str, Any], title: str) -> None:
         f"{title} {metrics['accuracy']:.1%} (95% interval {low:.1%} to {high:.1%}) on "
         f"{metrics['samples']:,} samples; balanced {metrics['balanced_accuracy']:.1%}."
     )
+    if intervals := metrics.get("intervals"):
+        titles = {"auc": "AUC", "f1": "F1"}
+        parts = [
+            f"{titles.get(key, key)} {metrics[key]:.3f} ({low:.3f} to {high:.3f})"
+            for key, (low, high) in intervals.items()
+        ]
+        about = f'For the class "{metrics["positive"]}"' if metrics["positive"] else "Class means"
+        show(f"{about}: {', '.join(parts)}.")
     recalls = sorted((scores["recall"], name) for name, scores in metrics["per_class"].items())
     limit = metrics["accuracy"] - WEAK_CLASS_GAP
     if weak := [f"{name} {recall:.0%}" for recall, name in recalls if recall < limit]:

@@ -1,23 +1,31 @@
 """`viewfuse predict`."""
 
-from pathlib import Path
 from typing import Annotated
 
 from viewfuse.cli import options as arg
 from viewfuse.cli.options import gather_settings, option
-from viewfuse.ownership import inputs_in, require_replaceable
+from viewfuse.ownership import inputs_in, keep_held_out_predictions, require_replaceable
 
 
 def predict(
     run: arg.RunFolder,
     data: arg.Data,
-    out: Annotated[Path, option("The file to write.", "FILE.csv")],
+    out: arg.CsvFile,
     probabilities: Annotated[
         bool, option("Add a column per class.", None, "--probabilities")
     ] = False,
     contributions: Annotated[
         bool, option("Add each view's share in the prediction.", None, "--contributions")
     ] = False,
+    coverage: Annotated[
+        float | None, option("Add a set of labels that is right this often.", "SHARE")
+    ] = None,
+    sensitivity: Annotated[
+        float | None, option("Of two classes, catch this share of the positive.", "SHARE")
+    ] = None,
+    specificity: Annotated[
+        float | None, option("Or clear this share of the negative.", "SHARE")
+    ] = None,
     config: arg.ConfigFile = None,
     sets: arg.Sets = None,
     skip_unreadable: arg.Skip = False,
@@ -25,17 +33,20 @@ def predict(
     precision: arg.Precision = None,
     overwrite: arg.Overwrite = False,
 ) -> None:
-    """Write a label and a confidence for every sample."""
+    """Write a label and a confidence for every sample, and mark the unfamiliar ones."""
+    keep_held_out_predictions(run, out)
     require_replaceable(out, overwrite, [config, *inputs_in(run, out), *inputs_in(data, out)])
     from viewfuse.cli.process import keep_freed_memory
     from viewfuse.cli.terminal import Terminal
+    from viewfuse.report.text import write_tables
     from viewfuse.runs import load
-    from viewfuse.runs.predictions import write_predictions
+    from viewfuse.runs.predictions import Wanted, prediction_tables
 
+    wanted = Wanted(probabilities, contributions, coverage, sensitivity, specificity)
     keep_freed_memory()
     trained, progress = load(run, device, precision=precision), Terminal()
     settings = gather_settings(config, sets, skip_unreadable=skip_unreadable)
     dataset = trained.read(data, settings, progress)
     require_replaceable(out, overwrite, dataset.files())
-    write_predictions(trained, dataset, out, probabilities, contributions, progress)
+    write_tables(out, prediction_tables(trained, dataset, wanted, progress))
     progress.status(f"Wrote {len(dataset):,} predictions to {out}.")

@@ -2,11 +2,17 @@
 
 from pathlib import Path
 from statistics import fmean
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from viewfuse.cli import options as arg
 from viewfuse.cli.options import gather_settings, option
 from viewfuse.cli.output import show, show_metrics
+from viewfuse.errors import format_list
+
+if TYPE_CHECKING:
+    from viewfuse.runs import Run
+
+SHOWN_FEATURES = 5
 
 
 def train(
@@ -41,14 +47,36 @@ def train(
             progress.status("Stopped. Add --resume to go on from the last checkpoint.")
             raise
         if runtime.is_main:
-            _show_summary(run.metrics, out)
+            _show_summary(run, out)
 
 
-def _show_summary(metrics: dict[str, Any], out: Path) -> None:
-    if metrics["test"]:
+def _show_summary(run: Run, out: Path) -> None:
+    metrics = run.metrics
+    if metrics.get("verdict"):
+        show("", *filter(None, [metrics["verdict"]["text"], metrics["verdict"]["possible_leak"]]))
+    if metrics.get("test"):
         title = "Cross-validated accuracy" if "folds" in metrics else "Test accuracy"
         show_metrics(metrics["test"], title)
-        corrupted = metrics["robustness"]["damaged"]
-        means = [f"{name} {fmean(by_view.values()):.1%}" for name, by_view in corrupted.items()]
-        show(f"With one view at a time {', '.join(means)}.")
-    show(f"Took {metrics['seconds']:.0f} s. Report: {out / 'report.html'}")
+    if metrics.get("verdict") and metrics["verdict"]["level"] != "no better than guessing":
+        _show_findings(run)
+    show(f"Took {metrics.get('seconds', 0):.0f} s. Report, with the methods: {out / 'report.html'}")
+    show(
+        "To share the model without ids or samples, copy only run.json, weights.safetensors and "
+        "limits.safetensors."
+    )
+
+
+def _show_findings(run: Run) -> None:
+    from viewfuse.report.pages import leading_features
+
+    metrics, ranking, held_out = run.metrics, run.importance, run.held_out
+    if views := sorted(metrics["views"].items(), key=lambda item: -item[1]["credit"]):
+        shares = [f"{name} {view['credit']:.0%}" for name, view in views]
+        show(f"The views' shares of the credit: {format_list(shares)}.")
+    corrupted = metrics["robustness"]["damaged"]
+    means = [f"{name} {fmean(by_view.values()):.1%}" for name, by_view in corrupted.items()]
+    show(f"With one view at a time {', '.join(means)}.")
+    if ranking is not None and (leaders := leading_features(ranking, run.classifier.views)):
+        show(f"Most important: {', '.join(x['feature'] for x in leaders[:SHOWN_FEATURES])}.")
+    if held_out is not None and (count := held_out["doubtful_label"].sum()):
+        show(f"Labels that look wrong, among the test samples: {count:,}. The report lists some.")

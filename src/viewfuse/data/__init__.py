@@ -7,6 +7,7 @@ from viewfuse.data.grouping import group_codes
 from viewfuse.data.label_copies import same_partition
 from viewfuse.data.labels import class_key, notes_on_odd_classes, spelled_as, with_tidy_labels
 from viewfuse.data.leaks import check_columns
+from viewfuse.data.positive import positive_class
 from viewfuse.data.schema import (
     EMPTY,
     IGNORED,

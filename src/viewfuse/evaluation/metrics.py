@@ -1,14 +1,23 @@
 """Metrics of a set of predictions, and the temperature that calibrates them."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from viewfuse.data import Rows
+from viewfuse.evaluation.intervals import bounded_interval, share_interval
+
 CALIBRATION_BINS = 15
+
+
+class Estimate(NamedTuple):
+    value: float
+    influences: Any
+    """How far each sample moves the value."""
 
 
 def accuracy(logits: Tensor, targets: Tensor) -> float:
@@ -22,39 +31,111 @@ def calibration_error(confidence: Tensor, correct: Tensor) -> float:
     return errors.abs().sum().item() / len(correct)
 
 
-def wilson_interval(share: float, count: int) -> list[float]:
-    """The 95% interval of a proportion."""
-    z2_n = 1.96**2 / count
-    half_width = (z2_n * share * (1 - share) + z2_n**2 / 4) ** 0.5
-    return [(share + z2_n / 2 + side * half_width) / (1 + z2_n) for side in (-1, 1)]
+def _ratio(top: Any, bottom: Any) -> Estimate:
+    """Of two sums over the samples."""
+    total = max(bottom.sum(), 1)
+    return Estimate(top.sum() / total, (top - bottom * (top.sum() / total)) / total)
 
 
-def score(logits: Tensor, targets: Tensor, classes: Sequence[str]) -> dict[str, Any]:
-    """A target of -1 is a class that the model does not know, and counts as a mistake."""
-    confidence, predicted = logits.softmax(1).max(1)
-    correct, known = predicted == targets, targets >= 0
-    support, hits, predictions = (
-        torch.bincount(values, minlength=len(classes)).tolist()
-        for values in (targets[known], targets[correct], predicted)
-    )
-    per_class = {
-        name: {"recall": hit / count, "precision": hit / max(times, 1), "samples": count}
-        for name, count, hit, times in zip(classes, support, hits, predictions, strict=True)
-        if count
+def _auc(scores: Any, is_true: Any) -> Estimate:
+    """With DeLong's placements as the influences."""
+
+    def share_below(values: Any, others: Any) -> Any:
+        ordered = np.sort(others)
+        ranks = [np.searchsorted(ordered, values, side) for side in ("left", "right")]
+        return np.mean(ranks, 0) / len(ordered)
+
+    true, false, influences = scores[is_true], scores[~is_true], np.empty(len(scores))
+    placements = share_below(true, false)
+    influences[is_true] = (placements - placements.mean()) / len(true)
+    influences[~is_true] = (1 - share_below(false, true) - placements.mean()) / len(false)
+    return Estimate(placements.mean(), influences)
+
+
+def _average_precision(scores: Any, is_true: Any) -> Estimate:
+    true = np.sort(scores[is_true])
+    hits, calls = (len(x) - np.searchsorted(x, true) for x in (true, np.sort(scores)))
+    return Estimate((hits / calls).mean(), 0)
+
+
+def _one_against_rest(scores: Any, is_true: Any, is_called: Any) -> dict[str, Estimate]:
+    """Those of a class's metrics that its samples define."""
+    hits, found = 1.0 * (is_true & is_called), {}
+    if (is_true | is_called).any():
+        found["f1"] = _ratio(2 * hits, 1.0 * is_true + is_called)
+    if is_true.any():
+        found |= {"sensitivity": _ratio(hits, is_true), "precision": _ratio(hits, is_called)}
+    if is_true.any() and not is_true.all():
+        found["specificity"] = _ratio(1.0 * (~is_true & ~is_called), ~is_true)
+        found["auc"] = _auc(scores, is_true)
+        found["average_precision"] = _average_precision(scores, is_true)
+    return found
+
+
+def _class_metrics(
+    probabilities: Any, targets: Any, classes: Sequence[str], groups: Rows, positive: int | None
+) -> dict[str, Any]:
+    """The positive class's metrics, or else the means over the classes, and each class's own."""
+    predicted, per_class = probabilities.argmax(1), {}
+    values, influences = dict[str, list[float]](), dict[str, Any]()
+    for number, name in enumerate(classes):
+        is_true = targets == number
+        found = _one_against_rest(probabilities[:, number], is_true, predicted == number)
+        if is_true.any():
+            own = {key.replace("sensitivity", "recall"): float(x.value) for key, x in found.items()}
+            per_class[name] = own | {"samples": int(is_true.sum())}
+        for key, estimate in found.items() if positive in (None, number) else ():
+            values.setdefault(key, []).append(float(estimate.value))
+            influences[key] = influences.get(key, 0) + estimate.influences
+    means = {key: float(np.mean(each)) for key, each in values.items()}
+    is_commonest = targets == np.bincount(targets + 1).argmax() - 1
+    fewest = len(set(groups[~is_commonest]))
+    intervals = {
+        key: bounded_interval(means[key], influences[key] / len(values[key]), groups, fewest)
+        for key in ("auc", "f1", "sensitivity", "specificity")
+        if key in means
     }
-    recalls = [metrics["recall"] for metrics in per_class.values()]
+    if positive is not None:  # then these two are plain shares of one class's samples
+        for key, side in (
+            ("sensitivity", targets == positive),
+            ("specificity", targets != positive),
+        ):
+            if key in means:
+                is_right = (predicted[side] == positive) == (targets[side] == positive)
+                intervals[key] = share_interval(is_right, groups[side])
+    keys = "auc", "average_precision", "f1", "sensitivity", "specificity", "precision"
+    return {key: means.get(key) for key in keys} | {"intervals": intervals, "per_class": per_class}
+
+
+def score(
+    logits: Tensor,
+    targets: Tensor,
+    classes: Sequence[str],
+    groups: Rows | None = None,
+    positive: int | None = None,
+) -> dict[str, Any]:
+    """A target of -1 is a class that the model does not know, and counts as a mistake. A metric
+    that these samples do not define is None.
+    """
+    logits, groups = logits.double(), np.arange(len(targets)) if groups is None else groups
+    probabilities = logits.softmax(1)
+    confidence, predicted = probabilities.max(1)
+    correct, known = predicted == targets, targets >= 0
+    by_class = _class_metrics(probabilities.numpy(), targets.numpy(), classes, groups, positive)
+    recalls = [metrics["recall"] for metrics in by_class["per_class"].values()]
     if not known.all():
         recalls.append(0.0)  # all unknown classes count as one
     top = logits.topk(min(5, len(classes)), 1).indices
     return {
         "accuracy": accuracy(logits, targets),
-        "interval": wilson_interval(accuracy(logits, targets), len(targets)),
+        "interval": share_interval(correct.numpy(), groups),
         "balanced_accuracy": float(np.mean(recalls)),
         "top5_accuracy": (top == targets[:, None]).any(1).double().mean().item(),
         "log_loss": F.cross_entropy(logits[known], targets[known]).item() if known.any() else None,
         "calibration_error": calibration_error(confidence, correct),
         "samples": len(targets),
-        "per_class": per_class,
+        "positive": None if positive is None else classes[positive],
+        **by_class,
     }
 
 

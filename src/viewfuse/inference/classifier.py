@@ -36,6 +36,10 @@ class Classifier(nn.Module):
                 module.to(memory_format=torch.channels_last)
         self.eval()
 
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.temperature.dtype
+
     def runtime_for(self, samples: int, runtime: Runtime, precision: str | None = None) -> Runtime:
         """Predict in float32, unless a large job for a pretrained encoder gains from bfloat16."""
         is_large = samples * sum(v.pretrained_passes for v in self.views) >= MIN_BFLOAT16_PASSES
@@ -52,7 +56,9 @@ class Classifier(nn.Module):
 
     def classify(self, features: list[Tensor]) -> Output:
         output: Output = self.head(features)
-        return output._replace(logits=output.logits / self.temperature)
+        logits, alone = output.logits.to(self.dtype), output.view_logits
+        alone = None if alone is None else alone.to(self.dtype) / self.temperature
+        return output._replace(logits=logits / self.temperature, view_logits=alone)
 
     def forward(self, *batches: Tensor) -> tuple[Tensor, Tensor]:
         """Probabilities and fused features. This is what an ONNX file holds; a `ViewLoader` takes

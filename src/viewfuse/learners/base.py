@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 from torch import Tensor, nn
 
 from viewfuse.data import Rows, Split
-from viewfuse.inference import Classifier
+from viewfuse.inference import Classifier, HeldOutLogits
 from viewfuse.learners.context import Encoders, FitContext
 from viewfuse.runtime import Runtime
 from viewfuse.settings import Section, Settings
@@ -90,3 +90,5 @@ class Fitted:
     experts: list[dict[str, Any]] = field(default_factory=list)
     samples_per_second: float = 0.0
     seconds_per_step: float = 0.0
+    held_out: HeldOutLogits | None = None
+    """Predictions on training rows by models that did not see them, if it made any."""

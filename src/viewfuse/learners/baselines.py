@@ -3,33 +3,47 @@
 They live only in memory, so a run cannot hold one.
 """
 
+import warnings
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from viewfuse.data import Split, subsample
+from viewfuse.data import Rows, Split, subsample
 from viewfuse.learners.base import Fitted, Learner, Stage
 from viewfuse.learners.context import FitContext
 from viewfuse.models.network import Output
 from viewfuse.models.stack.embedding import FeatureHashing
 from viewfuse.models.stack.panel import as_vectors
 from viewfuse.settings import Settings
-from viewfuse.views import in_chunks
+from viewfuse.views import View, ViewLoader, in_chunks
 
 MAX_WIDTH, MAX_CELLS = 16_384, 50_000_000
+TEXT_LENGTH = 2.0  # of a row of TF-IDF weights; at their own scale these models overfit
 TINY = 1e-6  # the probability of a class that a model rules out
 
 
 class _Head(nn.Module):
-    def __init__(self, model: Any, width: int, class_count: int) -> None:
+    def __init__(self, model: Any, views: list[View], width: int, class_count: int) -> None:
         super().__init__()
         self.model, self.class_count = model, class_count
+        self.views = views
         self.hashing = FeatureHashing(width, MAX_WIDTH)
 
     def columns(self, views: list[Tensor]) -> Tensor:
-        return self.hashing(_side_by_side(views)).float().cpu()
+        pairs = zip(self.views, views, strict=True)
+        scaled = [x * TEXT_LENGTH / x.shape[1] ** 0.5 if v.keeps_distances else x for v, x in pairs]
+        return self.hashing(_side_by_side(scaled)).float().cpu()
+
+    def fit(self, columns: Any, labels: Any) -> None:
+        from sklearn.dummy import DummyClassifier
+        from sklearn.exceptions import ConvergenceWarning
+
+        if len(set(labels)) == 1:  # as in a fold that holds out all of the other class
+            self.model = DummyClassifier()
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            self.model.fit(columns, labels)
 
     def forward(self, views: list[Tensor]) -> Output:
         columns = self.columns(views).numpy()
@@ -54,21 +68,27 @@ class Baseline(Learner):
         raise NotImplementedError
 
     @classmethod
-    @torch.no_grad()
     def fit(cls, context: FitContext, plan: Settings, split: Split, stage: Stage) -> Fitted:
         loaders = context.loaders(plan, split.development)
+        return cls.fit_on(context, plan, loaders, split.development)
+
+    @classmethod
+    @torch.no_grad()
+    def fit_on(
+        cls, context: FitContext, plan: Settings, loaders: list[ViewLoader], rows: Rows
+    ) -> Fitted:
         blanks = [loader.view.blank_features(loader.preprocessor) for loader in loaders]
         width, classes = _side_by_side(blanks).shape[1], len(context.dataset.classes)
         with context.runtime.seeded(plan.seed, "hashing"):
-            head = _Head(cls.model(plan.seed), width, classes)
+            head = _Head(cls.model(plan.seed), [x.view for x in loaders], width, classes)
         classifier = context.classifier(loaders, head)
         limit = min(cls.max_rows, MAX_CELLS // head.hashing.width)
-        rows = subsample(context.dataset, split.development, limit, plan.seed)
+        rows = subsample(context.dataset, rows, limit, plan.seed)
         chunks = [
             head.columns([loader.features(loader.load(chunk)) for loader in loaders])
             for chunk in in_chunks(rows, classifier.views, large=False)
         ]
-        head.model.fit(torch.cat(chunks).numpy(), context.targets[rows].numpy())
+        head.fit(torch.cat(chunks).numpy(), context.targets[rows].numpy())
         return Fitted(cls(), classifier, loaders, rows, plan)
 
 
@@ -89,7 +109,7 @@ class Logistic(Baseline):
     def model(cls, seed: int) -> Any:
         from sklearn.linear_model import LogisticRegression
 
-        return LogisticRegression(max_iter=1000)
+        return LogisticRegression(max_iter=200)
 
 
 class Svm(Baseline):

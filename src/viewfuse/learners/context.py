@@ -35,7 +35,7 @@ class FitContext:
 
     dataset: Dataset
     rows: Rows
-    """The samples that the fits may touch. Cached features are computed for these."""
+    """The samples whose features are cached, which may include test rows."""
     runtime: Runtime
     progress: Progress = field(default_factory=Progress)
     checkpoints: CheckpointStore = field(default_factory=CheckpointStore)

@@ -82,7 +82,7 @@ class TailCompression(nn.Module):
         return (values - self.floor).mul_(self.gain).clamp_min_(0).add_(0.01).sqrt_()
 
     def _compress(self, values: Tensor) -> Tensor:
-        return self._root(values).sub_(values).mul_(self.rooted).add_(values)
+        return (self._root(values) - values).mul_(self.rooted).add_(values)
 
     def forward(self, values: Tensor) -> Tensor:
         return self._compress(values).sub_(self.standardize.mean).mul_(self.standardize.scale)

@@ -1,5 +1,6 @@
 """The geometry of the pages' charts. The templates draw it as SVG, which keeps text as text."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 WIDTH, HEIGHT, LEFT, BOTTOM = 440, 220, 46, 30
 PALETTE = "#0072b2 #d55e00 #009e73 #cc79a7 #e69f00 #56b4e9 #6a3d9a #8c564b #999933 #444444".split()
-MAX_CONFUSION_CLASSES = 30
+MAX_CONFUSION_CLASSES = 16
 LONGEST_NAME, LETTER_WIDTH, LINE_HEIGHT = 20, 8, 14
 Name = tuple[float, float, str, str]
 """A class's name on a map: its place, its colour and its text."""
@@ -86,9 +87,20 @@ def confusion(targets: Any, predicted: Any, classes: Sequence[str]) -> dict[str,
     wrong = targets != predicted
     mistakes = np.bincount(np.r_[targets[wrong], predicted[wrong]], minlength=len(classes))
     shown = np.sort(np.argsort(-mistakes, kind="stable")[:MAX_CONFUSION_CLASSES])
+    if len(classes) > MAX_CONFUSION_CLASSES:
+        shown = shown[mistakes[shown] > 0]
     rows = []
     for label in shown:
         counts = np.bincount(predicted[targets == label], minlength=len(classes))
         rows.append([(int(counts[c]), counts[c] / max(counts.sum(), 1)) for c in shown])
     names = [classes[c] for c in shown]
     return {"names": names, "rows": rows, "partial": len(shown) < len(classes)}
+
+
+def commonest_confusions(
+    targets: Any, predicted: Any, classes: Sequence[str], limit: int
+) -> list[tuple[str, str, int]]:
+    """The true class, the predicted one, and how often."""
+    wrong = targets != predicted
+    pairs = Counter(zip(targets[wrong].tolist(), predicted[wrong].tolist(), strict=True))
+    return [(classes[a], classes[b], count) for (a, b), count in pairs.most_common(limit)]

@@ -6,6 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
+from viewfuse.errors import reading
+from viewfuse.ownership import remember
 from viewfuse.storage import atomic
 
 _FORMULA = re.compile(r"(?![-+]?\d+(\.\d+)?\Z)(\s*[=+@-]|[\t\r])")
@@ -25,6 +30,42 @@ def csv_writer(path: Path) -> Iterator[Callable[[Iterable[Iterable[object]]], No
     ):
         writer = csv.writer(file)
         yield lambda rows: writer.writerows(map(_inert, row) for row in rows)
+
+
+def _rows(table: pd.DataFrame) -> Iterator[tuple[object, ...]]:
+    """A set of labels is one cell, and a float32 has no more digits than it holds."""
+    columns: list[Iterable[object]] = [table.index] if table.index.name else []
+    for _, cells in table.items():
+        values = cells.to_numpy()
+        if values.dtype == np.float32:
+            values = values.astype(float).round(6)
+        listed = np.where(pd.isna(values), None, values).tolist()
+        if listed and isinstance(listed[0], tuple):
+            listed = [" | ".join(map(str, labels)) for labels in listed]
+        columns.append(listed)
+    return zip(*columns, strict=True)
+
+
+def write_tables(path: Path, tables: Iterable[pd.DataFrame]) -> None:
+    """As one CSV file, which is noted as ours. A named index is its first column."""
+    with csv_writer(path) as write:
+        for number, table in enumerate(tables):
+            if not number:
+                write([[*filter(None, [table.index.name]), *table.columns]])
+            write(_rows(table))
+    remember(path)
+
+
+def read_written_table(path: Path, text_columns: Iterable[str]) -> pd.DataFrame:
+    """What `write_tables` wrote, with the `text_columns` as they were, and any id as the index."""
+
+    def text(cell: str) -> str:
+        return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
+
+    with reading(path, "a table", "Restore the file, or train again."):
+        converters = dict.fromkeys(text_columns, text)
+        table = pd.read_csv(path, converters=converters, float_precision="round_trip")
+    return table.set_index("id") if "id" in table else table
 
 
 def plain_markdown(text: str) -> str:

@@ -2,12 +2,15 @@
 
 import json
 import os
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import safetensors.torch
+from safetensors.torch import load_file
+from torch import Tensor
 
 from viewfuse import __version__, checkpoints, storage
 from viewfuse.data import Schema
@@ -15,15 +18,18 @@ from viewfuse.errors import InputError, format_list, reading
 from viewfuse.inference import Classifier
 from viewfuse.learners import LEARNERS, Encoders
 from viewfuse.models.backbones import Weights
-from viewfuse.ownership import holds_job_file
+from viewfuse.ownership import HELD_OUT_PREDICTIONS, holds_job_file, set_aside_if_changed
+from viewfuse.report.text import write_tables
+from viewfuse.runs.limits import Limits
 from viewfuse.runs.migrations import from_format_1
-from viewfuse.runs.run import Run
+from viewfuse.runs.run import IMPORTANCE, Run
 from viewfuse.runtime import Runtime
 from viewfuse.views import KINDS
 
 FORMAT_VERSION = 2
 DESCRIPTION, WEIGHTS = "run.json", "weights.safetensors"
 METRICS, REPORT, FINGERPRINTS = "metrics.json", "report.html", "fingerprints.bin"
+LIMITS, TABLES = "limits.safetensors", (HELD_OUT_PREDICTIONS, IMPORTANCE)
 DAMAGED = "Copy the whole folder again, or train anew."
 
 
@@ -48,6 +54,21 @@ def check_destination(out: Path, resume: bool, overwrite: bool) -> None:
         raise InputError(f"{out}: already holds a run. Pass {choice}, or choose another --out.")
 
 
+def _as_bytes(named: Mapping[str, Tensor]) -> bytes:
+    copies = {name: tensor.to("cpu", copy=True).contiguous() for name, tensor in named.items()}
+    return safetensors.torch.save(copies)
+
+
+def _replace_tables(run: Run, folder: Path) -> None:
+    for name in TABLES:
+        table = run.table(name)
+        set_aside_if_changed(folder / name)
+        if table is None:
+            (folder / name).unlink(missing_ok=True)
+        else:
+            write_tables(folder / name, [table])
+
+
 def save(run: Run, folder: Path, report: str = "") -> None:
     """An earlier run stays until all new files are on disk. The description is renamed last,
     so a folder that has one is complete.
@@ -56,15 +77,17 @@ def save(run: Run, folder: Path, report: str = "") -> None:
         "format_version": FORMAT_VERSION,
         "viewfuse": __version__,
         "classes": run.classifier.classes,
+        "positive": run.positive,
         "views": [{"kind": view.kind, **view.model_dump()} for view in run.classifier.views],
         "learner": {"name": run.learner.name, **run.learner.model_dump()},
         "own_encoders": run.user_encoders,
         "schema": run.schema.model_dump(),
         "record": run.record,
     }
-    state = run.classifier.state_dict()
-    tensors = {name: tensor.to("cpu", copy=True).contiguous() for name, tensor in state.items()}
-    files = {WEIGHTS: safetensors.torch.save(tensors), METRICS: storage.json_bytes(run.metrics)}
+    files = {WEIGHTS: _as_bytes(run.classifier.state_dict())}
+    files[METRICS] = storage.json_bytes(run.metrics)
+    if run.limits:
+        files[LIMITS] = _as_bytes(run.limits.tensors())
     if run.trained_on is not None:
         files[FINGERPRINTS] = run.trained_on.astype("<u4").tobytes()
     if report:
@@ -74,6 +97,7 @@ def save(run: Run, folder: Path, report: str = "") -> None:
         for name in reversed(files):
             partial = renames.enter_context(storage.atomic(folder / name, durable=False))
             storage.write(partial, files[name])
+        _replace_tables(run, folder)
         (folder / DESCRIPTION).unlink(missing_ok=True)
 
 
@@ -87,7 +111,7 @@ def _read(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
         description = json.loads((folder / DESCRIPTION).read_bytes())
         if (version := description["format_version"]) not in (1, FORMAT_VERSION):
             raise InputError(f"{folder}: has format version {version}; upgrade viewfuse to open it")
-        tensors = safetensors.torch.load_file(folder / WEIGHTS)
+        tensors = load_file(folder / WEIGHTS)
         return from_format_1(description, tensors) if version == 1 else (description, tensors)
 
 
@@ -134,8 +158,11 @@ def load(
         learner = LEARNERS[description["learner"].pop("name")](**description["learner"])
         schema, classes = Schema(**description["schema"]), description["classes"]
         user_encoders, record = description["own_encoders"], description["record"]
-        metrics, marks = json.loads((folder / METRICS).read_bytes()), folder / FINGERPRINTS
-        trained_on = np.fromfile(marks, "<u4") if marks.exists() else None
+        # The other files may be left out when a model is shared.
+        has = {path.name: path for path in folder.iterdir()}
+        metrics = json.loads(has[METRICS].read_bytes()) if METRICS in has else {}
+        trained_on = np.fromfile(has[FINGERPRINTS], "<u4") if FINGERPRINTS in has else None
+        limits = Limits.from_tensors(load_file(has[LIMITS])) if LIMITS in has else None
     if needed := sorted(set(user_encoders) - set(encoders)):
         raise InputError(
             f"{folder}: was trained with your own modules for {format_list(needed)}. Open it in "
@@ -150,4 +177,5 @@ def load(
         classifier.load_state_dict(tensors)
     classifier.to(runtime.device)
     parts = classifier, learner, schema, runtime, user_encoders, record, metrics
-    return Run(*parts, precision, trained_on)
+    tables: dict[str, Any] = {name: has[name].absolute() for name in TABLES if name in has}
+    return Run(*parts, precision, trained_on, limits, description.get("positive"), tables)

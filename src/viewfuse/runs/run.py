@@ -10,18 +10,35 @@ import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
-from viewfuse.data import Dataset, Schema, spelled_as, with_column_views
+from viewfuse.data import (
+    Dataset,
+    Rows,
+    Schema,
+    group_codes,
+    positive_class,
+    spelled_as,
+    with_column_views,
+)
 from viewfuse.errors import InputError, format_list, warn
 from viewfuse.evaluation import score
-from viewfuse.inference import Classifier, Predictions, predict
+from viewfuse.inference import Classifier, Predictions, contributions, map_samples, predict
 from viewfuse.learners import Learner
 from viewfuse.loading import ReadRequest, Views, align_views, from_memory, read
+from viewfuse.ownership import HELD_OUT_PREDICTIONS
 from viewfuse.progress import Progress
+from viewfuse.report.text import read_written_table
+from viewfuse.runs.limits import Limits
+from viewfuse.runs.neighbours import nearest_neighbours
 from viewfuse.runs.overlap import Fingerprints, count_trained_on
+from viewfuse.runs.predictions import Wanted, prediction_tables
 from viewfuse.runtime import Runtime
 from viewfuse.settings import Overrides, ReadSettings, Settings
 from viewfuse.views import check_files, unpack_views, without_unreadable
+
+IMPORTANCE = "importance.csv"
+TEXT_COLUMNS = "id", "truth", "predicted", "group", "view", "feature", "direction"
 
 
 @dataclass(repr=False)
@@ -40,6 +57,12 @@ class Run:
         The views' names.
     metrics : dict
         What `metrics.json` holds.
+    held_out : DataFrame or None
+        What `predictions.csv` holds, indexed by id.
+    importance : DataFrame or None
+        What `importance.csv` holds.
+    positive : str or None
+        Of two classes, the one that sensitivity counts.
     schema : Schema
         How the training data was read, which is how new data will be.
     record : dict
@@ -67,6 +90,10 @@ class Run:
     metrics: dict[str, Any] = field(default_factory=dict)
     precision: str | None = None
     trained_on: Fingerprints | None = None
+    limits: Limits | None = None
+    positive: str | None = None
+    tables: dict[str, pd.DataFrame | Path] = field(default_factory=dict)
+    """By their files' names. A loaded run reads them only when asked."""
 
     def __repr__(self) -> str:
         return f"Run({len(self.classes)} classes; views {format_list(self.views, 12)})"
@@ -83,6 +110,24 @@ class Run:
     def views(self) -> list[str]:
         return [view.name for view in self.classifier.views]
 
+    @property
+    def positive_number(self) -> int | None:
+        """A run of an earlier release saved no choice, so there the names alone decide."""
+        return positive_class(self.classifier.classes, [0, 0], self.positive)
+
+    def table(self, name: str) -> pd.DataFrame | None:
+        table = self.tables.get(name)
+        return read_written_table(table, TEXT_COLUMNS) if isinstance(table, Path) else table
+
+    @property
+    def held_out(self) -> pd.DataFrame | None:
+        table = self.table(HELD_OUT_PREDICTIONS)
+        return table if table is not None and "truth" in table else None
+
+    @property
+    def importance(self) -> pd.DataFrame | None:
+        return self.table(IMPORTANCE)
+
     def predict(self, data: Any) -> NDArray[Any]:
         """Each sample's label, as an array of shape (samples,). See `Run` for `data`."""
         return self.classes[self.predictions(data).logits.argmax(1).numpy()]
@@ -91,17 +136,63 @@ class Run:
         """Calibrated probabilities, of shape (samples, classes). See `Run` for `data`."""
         return self.predictions(data).logits.softmax(1).numpy()
 
-    def predict_frame(self, data: Any) -> pd.DataFrame:
-        """The predictions as a data frame, indexed by the samples' ids. See `Run` for `data`.
+    def predict_frame(
+        self,
+        data: Any,
+        *,
+        coverage: float | None = None,
+        sensitivity: float | None = None,
+        specificity: float | None = None,
+        contributions: bool = False,
+    ) -> pd.DataFrame:
+        """The table that `viewfuse predict --probabilities` writes, indexed by the samples' ids.
 
-        Its columns are `label`, `confidence`, and `p_` with each class. An id is a value of the
-        id column or a data frame's index, a file's path, or else a row's number from 0.
+        An id is a value of the id column or a data frame's index, a file's path, or else a row's
+        number from 0.
+
+        Parameters
+        ----------
+        data
+            See `Run`.
+        coverage : float, optional
+            Add `label_set`, a tuple of labels that has the true one at least this often.
+        sensitivity, specificity : float, optional
+            With two classes, choose `label` by the threshold that gives this rate.
+        contributions : bool, default False
+            Add each view's share in each prediction.
+
+        Returns
+        -------
+        DataFrame
+            With `label`, `confidence`, `p_` and each class, `unfamiliar` and `unfamiliar_in`.
+
+        Examples
+        --------
+        >>> import viewfuse as vf
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> run = vf.MultiViewClassifier(0).fit({"flower": X}, y).run_
+        >>> table = run.predict_frame({"flower": X[:2] * [[1], [10]]}, coverage=0.9)
+        >>> table["label_set"].iloc[0], list(table["unfamiliar"])
+        ((0,), [False, True])
         """
+        wanted = Wanted(True, contributions, coverage, sensitivity, specificity)
+        return pd.concat(prediction_tables(self, self.read(data), wanted, Progress()))
+
+    def embed(self, data: Any, progress: Progress | None = None) -> pd.DataFrame:
+        """The fused features as a data frame, indexed by id. See `Run` for `data`."""
         dataset = self.read(data)
-        probabilities, names = self.predict_proba(dataset), self.classifier.classes
-        table = pd.DataFrame(probabilities, pd.Index(dataset.names, name="id"), names)
-        best = {"label": self.classes[probabilities.argmax(1)], "confidence": probabilities.max(1)}
-        return pd.concat([pd.DataFrame(best, table.index), table.add_prefix("p_")], axis=1)
+        features = self.predictions(dataset, progress).features.numpy()
+        return pd.DataFrame(features, pd.Index(dataset.names, name="id")).add_prefix("fused")
+
+    def neighbours(self, data: Any, count: int = 5, among: Any = None) -> pd.DataFrame:
+        """Each sample's `count` nearest neighbours in the fused features, indexed by id.
+
+        The columns are `neighbour_1` and `distance_1`, its id and cosine distance, and so on. They
+        are found `among` other data, or else among the other samples. See `Run` for both.
+        """
+        pool = None if among is None else self.embed(among)
+        return nearest_neighbours(self.embed(data), count, pool)
 
     def transform(self, data: Any) -> NDArray[Any]:
         """The fused features, of shape (samples, width). See `Run` for `data`."""
@@ -112,7 +203,13 @@ class Run:
 
         It is how far the predicted class's log-odds fall without the view, scaled to sum to 1.
         """
-        return self.predictions(data, explain=self.views).contributions.numpy()
+        model, dataset = self.classifier, self.read(data)
+
+        def shares(_: Rows, features: list[Tensor]) -> list[Tensor]:
+            return [contributions(model, features, model.classify(features).logits)]
+
+        loaders, rows = model.loaders(dataset), np.arange(len(dataset))
+        return map_samples(shares, model, loaders, rows, self.runtime_for(len(rows)))[0].numpy()
 
     def inputs(self, data: Any) -> dict[str, NDArray[Any]]:
         """The arrays that the exported ONNX file takes, by input name. See `Run` for `data`."""
@@ -136,7 +233,8 @@ class Run:
             raise InputError(f"{dataset.source}: its test split has no labels; use predict")
         loaders, runtime = self.classifier.loaders(dataset), self.runtime_for(len(rows))
         logits = predict(self.classifier, loaders, rows, runtime, progress=progress).logits
-        metrics = score(logits, torch.from_numpy(dataset.targets(classes)[rows]), classes)
+        targets, groups = torch.from_numpy(dataset.targets(classes)), group_codes(dataset)
+        metrics = score(logits, targets[rows], classes, groups[rows], self.positive_number)
         known = self.trained_on
         if known is not None and (count := count_trained_on(known, loaders, rows)):
             metrics["trained_on"] = count
@@ -149,10 +247,12 @@ class Run:
             warn(f"The model does not know {format_list(unknown)}; they count as mistakes.")
         return metrics | {"unknown_classes": unknown}
 
-    def predictions(self, data: Any, explain: Sequence[str] = ()) -> Predictions:
+    def predictions(self, data: Any, progress: Progress | None = None) -> Predictions:
         dataset = self.read(data)
         loaders, rows = self.classifier.loaders(dataset), np.arange(len(dataset))
-        return predict(self.classifier, loaders, rows, self.runtime_for(len(rows)), explain=explain)
+        return predict(
+            self.classifier, loaders, rows, self.runtime_for(len(rows)), progress=progress
+        )
 
     def runtime_for(self, samples: int) -> Runtime:
         runtime = self.classifier.runtime_for(samples, self.runtime, self.precision)

@@ -38,7 +38,10 @@ class View(Section):
     """Whether a CSV file can be one sample, too."""
     keeps_distances: ClassVar[bool] = False
     """Whether its features are scaled as they should be, so that a learner leaves them so."""
-    corruptions: ClassVar[tuple[str, ...]] = ("noisy",)
+    corruptions: ClassVar[dict[str, str]] = {"noisy": "noise of twice each feature's deviation"}
+    """Each one's name, and what it does to a sample."""
+    description: ClassVar[str] = "features"
+    """What a report says that the view holds."""
     has_slots: ClassVar[bool] = False
     """Whether a sample is any number of like parts, along the batch's second axis."""
     caller_steps: ClassVar[str] = "decode, as run.inputs does"
@@ -144,6 +147,36 @@ class View(Section):
     def thumbnail(self, sample: NDArray[Any]) -> Image.Image | None:
         """A small image of one sample of a raw batch, if this kind can be shown."""
         return None
+
+    def excerpt(self, data: ViewData, row: int) -> str:
+        """The start of a sample, if this kind can be quoted."""
+        return ""
+
+    def occlusions(self, sample: Tensor) -> Tensor | None:
+        """A raw batch of one sample as it is, and then with each of some regions covered. It is
+        None unless this kind has heat maps.
+        """
+        return None
+
+    def heat_map(self, sample: Tensor, falls: Tensor) -> Image.Image:
+        """The sample, coloured by how much a score `falls` with each of the `occlusions`."""
+        raise NotImplementedError
+
+    def feature_columns(self) -> list[str]:
+        """For each feature, the column that it comes from. It is empty unless they are columns."""
+        return []
+
+    def feature_titles(self) -> list[str]:
+        """For each feature, what a reader would call it. It is empty if they have no names."""
+        return []
+
+    def outline(self, features: Tensor) -> Tensor:
+        """(batch, parts, width): vectors by which to tell whether a sample looks familiar."""
+        return features.flatten(2) if self.has_slots else features.flatten(1)[:, None]
+
+    def oddness(self, data: ViewData, rows: Rows) -> NDArray[Any]:
+        """(rows, any number): measures of strangeness, from 0 to about 1, that features hide."""
+        return np.zeros((len(rows), 0))
 
     @property
     def input_name(self) -> str:

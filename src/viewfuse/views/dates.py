@@ -52,7 +52,8 @@ class Dates(ColumnView):
 
     kind: ClassVar[str] = "date"
     column_type: ClassVar[ColumnType] = "date"
-    corruptions: ClassVar[tuple[str, ...]] = ("shifted",)
+    corruptions: ClassVar[dict[str, str]] = {"shifted": f"dates off by about {SHIFT_DAYS:.0f} days"}
+    description: ClassVar[str] = "dates"
     caller_steps: ClassVar[str] = "give the days since 1970-01-01, with the time as a fraction"
     middle: float
 

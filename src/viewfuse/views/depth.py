@@ -118,6 +118,7 @@ def _holds_depth(name: str, path: Path, notes: list[str]) -> bool:
 
 class Depth(Images):
     kind: ClassVar[str] = "depth"
+    description: ClassVar[str] = "depth maps"
     caller_steps: ClassVar[str] = "fill holes, take normals and resize; all zeros is missing"
     encoding: str = "plain"
     intrinsics: Intrinsics | None = None

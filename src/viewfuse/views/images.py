@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor, nn
@@ -22,7 +23,7 @@ from viewfuse.formats.image import (
 from viewfuse.models.backbones import SMALL_CNN, SmallCNN, TimmBackbone, Weights
 from viewfuse.models.image_preprocessing import PIXEL_MIDDLE, PIXEL_STEP, PREPROCESSING
 from viewfuse.settings import Settings, TrainSettings
-from viewfuse.views import augmentation
+from viewfuse.views import augmentation, heat_maps
 from viewfuse.views.augmentation import Warp
 from viewfuse.views.base import EncoderMode, View
 from viewfuse.views.decoding import Batches, DecodedBatches
@@ -66,7 +67,11 @@ class Pixels(nn.Module):
 
 class Images(View):
     suffixes: ClassVar[set[str]] = SUFFIXES
-    corruptions: ClassVar[tuple[str, ...]] = ("noisy", "occluded")
+    corruptions: ClassVar[dict[str, str]] = {
+        "noisy": "pixel noise of 32 levels in 255",
+        "occluded": "a black square a third as wide as the image",
+    }
+    description: ClassVar[str] = "images"
     caller_steps: ClassVar[str] = "decode and resize; all zeros is missing"
     size: int
     crop: int
@@ -186,6 +191,25 @@ class Images(View):
         small = self.size < THUMBNAIL_SIDE
         smoothing = Image.Resampling.NEAREST if small else Image.Resampling.LANCZOS
         return image.convert("RGB").resize((THUMBNAIL_SIDE * len(stack), THUMBNAIL_SIDE), smoothing)
+
+    def occlusions(self, sample: Tensor) -> Tensor:
+        """Of a ring, only the first image is used."""
+        covered = heat_maps.occlusions(sample[0] if self.has_slots else sample)
+        return covered[:, None] if self.has_slots else covered
+
+    def heat_map(self, sample: Tensor, falls: Tensor) -> Image.Image:
+        image = self.thumbnail((sample[0] if self.has_slots else sample).numpy())
+        return heat_maps.beside_heat_map(image, falls)
+
+    def outline(self, features: Tensor) -> Tensor:
+        """Of pixels: a coarse copy, and how rough each quarter is."""
+        if self.frozen:
+            return super().outline(features)
+        images = features.flatten(0, -4).cpu()
+        steps = images.diff(dim=-1).abs()[..., 1:, :] + images.diff(dim=-2).abs()[..., 1:]
+        roughness = F.adaptive_avg_pool2d(steps, 2).mul(20).log1p()
+        parts = [F.adaptive_avg_pool2d(images, 4).flatten(1), 3 * roughness.flatten(1)]
+        return torch.cat(parts, 1).unflatten(0, (len(features), -1))
 
     @property
     def encoder_mode(self) -> EncoderMode:

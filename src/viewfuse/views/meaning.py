@@ -33,7 +33,8 @@ class Meaning(View):
     """A raw batch is int64 (samples, tokens): each token's id plus one, and then zeros."""
 
     kind: ClassVar[str] = "meaning"
-    corruptions: ClassVar[tuple[str, ...]] = ("garbled",)
+    corruptions: ClassVar[dict[str, str]] = Text.corruptions
+    description: ClassVar[str] = "text"
     caller_steps: ClassVar[str] = "tokenize, add 1 to each id, and pad with zeros"
     encoder: str
     config: dict[str, Any]

@@ -36,6 +36,7 @@ def cached_render(path: Path, views: int, size: int, up: str | None) -> Bytes:
 
 class Mesh(Ring):
     kind: ClassVar[str] = "mesh"
+    description: ClassVar[str] = "renders of meshes"
     usual_name: ClassVar[str] = "mesh"
     suffixes: ClassVar[set[str]] = SUFFIXES
     caller_steps: ClassVar[str] = "render, as `viewfuse render` does, and resize; zeros are missing"

@@ -33,7 +33,11 @@ def usual_length(lengths: list[float]) -> float:
 class Signal(View):
     """A raw batch is float32 (samples, channels, steps), and NaN after a sample's end."""
 
-    corruptions: ClassVar[tuple[str, ...]] = ("noisy", "interrupted")
+    corruptions: ClassVar[dict[str, str]] = {
+        "noisy": "noise of half each channel's deviation",
+        "interrupted": "a quarter of the time lost",
+    }
+    description: ClassVar[str] = "series"
     channels: int
     steps: int
 

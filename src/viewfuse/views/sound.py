@@ -23,6 +23,7 @@ FLOOR = 1e-5  # of a clip's peak energy; what lies below depends on the file's f
 
 class Sound(Signal):
     kind: ClassVar[str] = "sound"
+    description: ClassVar[str] = "sound"
     usual_name: ClassVar[str] = "sound"
     suffixes: ClassVar[set[str]] = SUFFIXES
     caller_steps: ClassVar[str] = (

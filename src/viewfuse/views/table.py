@@ -68,6 +68,7 @@ def _large_offsets(data: ViewData, rows: Rows) -> dict[int, float]:
 class Table(View):
     kind: ClassVar[str] = "features"
     caller_steps: ClassVar[str] = "put numbers first, then one-hot categories; NaN is missing"
+    description: ClassVar[str] = "columns"
     width: int
     columns: list[str] | None = None
     feature_names: list[str] | None = None
@@ -181,6 +182,20 @@ class Table(View):
         """Of numeric columns of a raw batch."""
         numeric = [title for title in self.titles if title not in self.categories]
         return format_list([numeric[index] if numeric else index + 1 for index in indices])
+
+    def _numeric_titles(self) -> list[str]:
+        if self.columns is None:
+            return self.feature_names or [f"{self.name}[{n}]" for n in range(self.width)]
+        return [title for title in self.columns if title not in self.categories]
+
+    def feature_columns(self) -> list[str]:
+        indicators = [title for title, known in self.categories.items() for _ in known]
+        return [*self._numeric_titles(), *indicators]
+
+    def feature_titles(self) -> list[str]:
+        """A category's indicator is called by that category."""
+        values = [name or "empty" for known in self.categories.values() for name in known]
+        return [*self._numeric_titles(), *values]
 
     def for_device(self, raw: Tensor) -> Tensor:
         if not self.offsets:

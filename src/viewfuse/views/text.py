@@ -21,6 +21,7 @@ from viewfuse.views.decoding import Batches
 from viewfuse.views.preprocessor import Preprocessor
 
 MAX_TERMS = 8192
+EXCERPT_LENGTH = 240
 MIN_SAMPLES_PER_TERM = 2  # one that a single sample has could name a person, and teaches nothing
 MAX_CHARACTERS, VOCABULARY_ROWS = 100_000, 20_000
 
@@ -58,7 +59,8 @@ class Text(ColumnView):
 
     kind: ClassVar[str] = "text"
     column_type: ClassVar[ColumnType] = "text"
-    corruptions: ClassVar[tuple[str, ...]] = ("garbled",)
+    corruptions: ClassVar[dict[str, str]] = {"garbled": "half of the words changed"}
+    description: ClassVar[str] = "text"
     keeps_distances: ClassVar[bool] = True
     caller_steps: ClassVar[str] = "count the terms of the vocabulary, as run.inputs does"
     vocabulary: list[str]
@@ -109,6 +111,19 @@ class Text(ColumnView):
         count = sum(known.isdisjoint(_terms_of(text)) for text in texts)
         note = f"{count} texts in {self.name} have no word that it knows, and count as missing."
         return [*self.notes_on_data(data), *([note] if count else [])]
+
+    def excerpt(self, data: ViewData, row: int) -> str:
+        text = data.values[row] or ""
+        return text if len(text) <= EXCERPT_LENGTH else text[:EXCERPT_LENGTH] + "..."
+
+    def feature_titles(self) -> list[str]:
+        return self.vocabulary
+
+    def oddness(self, data: ViewData, rows: Rows) -> Any:
+        """The share of terms that it does not know, with a short text's shrunk towards 0."""
+        known, found = set(self.vocabulary), (_terms_of(x or "") for x in data.values[rows])
+        singles = ([term for term in each if " " not in term] for each in found)
+        return np.array([[sum(t not in known for t in each) / (len(each) + 2)] for each in singles])
 
     @property
     def noise_scale(self) -> float:

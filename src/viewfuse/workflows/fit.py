@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from viewfuse.data import Schema, Split
+from viewfuse.data import Rows, Schema, Split, positive_class
 from viewfuse.errors import warn
 from viewfuse.learners import BASELINES, Budget, FitContext, Fitted, Stage, learner_for
 from viewfuse.runs import Run
+from viewfuse.runs.limits import Limits
 from viewfuse.runs.overlap import fingerprints
 from viewfuse.settings import Settings
 from viewfuse.views import encoder_candidates
@@ -48,7 +49,14 @@ def fit(
     return learner.fit(context, plan, split._replace(test=split.test[:0]), stage)
 
 
-def make_run(context: FitContext, fitted: Fitted, schema: Schema) -> Run:
+def positive_for(context: FitContext, classes: list[str], settings: Settings) -> str | None:
+    sizes = context.targets[context.targets >= 0].bincount(minlength=len(classes)).tolist()
+    number = positive_class(classes, sizes, settings.data.positive)
+    return None if number is None else classes[number]
+
+
+def make_run(context: FitContext, fitted: Fitted, schema: Schema, rows: Rows) -> Run:
+    """`rows` are all that the learner saw, for training or for validation."""
     record = {"settings": fitted.settings.model_dump()}
     notes = [note for x in fitted.loaders for note in x.view.notes_on_fit(x.preprocessor)]
     for loader in fitted.loaders:
@@ -59,5 +67,7 @@ def make_run(context: FitContext, fitted: Fitted, schema: Schema) -> Run:
     metrics["notes"] = [*context.dataset.notes, *notes]
     runtime, encoders = context.runtime, sorted(context.encoders)
     run = Run(fitted.classifier, fitted.learner, schema, runtime, encoders, record, metrics)
-    run.trained_on = np.unique(fingerprints(fitted.loaders)[context.rows])
+    run.limits = Limits.fit(context, fitted)
+    run.positive = positive_for(context, fitted.classifier.classes, fitted.settings)
+    run.trained_on = np.unique(fingerprints(fitted.loaders)[rows])
     return run

@@ -11,22 +11,25 @@ import numpy as np
 import torch
 
 from viewfuse.checkpoints import FOLDER_NAME, CheckpointStore, locked, refuse_changes
-from viewfuse.data import Rows, Schema, Split, make_folds, make_split
+from viewfuse.data import Schema, Split
 from viewfuse.errors import format_list, warn
-from viewfuse.evaluation import accuracy, confident_mistakes, map_points, measure_robustness, score
-from viewfuse.inference import predict
-from viewfuse.learners import Budget, Encoders, FitContext, Fitted, Stage, Tracker, learner_for
+from viewfuse.learners import Budget, Encoders, FitContext, Stage, Tracker, learner_for
 from viewfuse.loading import Source
+from viewfuse.ownership import HELD_OUT_PREDICTIONS
 from viewfuse.progress import Progress
 from viewfuse.report.pages import run_page
+from viewfuse.report.verdict import verdict
 from viewfuse.runs import DESCRIPTION, Run, check_destination, load, save
+from viewfuse.runs.run import IMPORTANCE
 from viewfuse.runtime import Runtime
 from viewfuse.settings import Overrides, Settings
-from viewfuse.views import fit_views, with_cached_features
-from viewfuse.workflows.fit import fit, make_run, plan_splits
+from viewfuse.views import fit_views
+from viewfuse.workflows.assessment import Assessment
+from viewfuse.workflows.fit import fit, make_run, plan_splits, positive_for
+from viewfuse.workflows.methods import methods_paragraph
 from viewfuse.workflows.prepare import open_dataset
-
-SHOWN_MISTAKES = 12
+from viewfuse.workflows.protocol import choose_splits
+from viewfuse.workflows.testing import Findings, examine
 
 
 def train(
@@ -98,13 +101,7 @@ def run_training(
     budget, check_out = Budget(time.monotonic()), partial(check_destination, out, resume, overwrite)
     runtime.on_main(check_out)
     dataset, schema = open_dataset(data, settings, progress)
-    folds = []
-    if settings.folds:  # the model to keep then learns from every fold
-        folds = make_folds(dataset, settings.folds, settings.data, settings.seed)
-        train, validation, test = folds[0]
-        split = Split(np.union1d(train, test), validation, test[:0])
-    else:
-        split = make_split(dataset, settings.data, settings.seed)
+    split, folds = choose_splits(dataset, settings, encoders or {})
     request = {"settings": settings.model_dump(), "data": dataset.fingerprint()}
     checkpoints = CheckpointStore(out / FOLDER_NAME, runtime)
     with locked(out, runtime):
@@ -117,15 +114,16 @@ def run_training(
             progress.status("This run had already finished.")
             return finished
         refuse_changes(out, checkpoints.run_once("request", lambda: request), request)
-        rows, encoders = split.development, encoders or {}
+        rows, encoders = np.sort(np.concatenate(split)), encoders or {}
         context = FitContext(dataset, rows, runtime, progress, checkpoints, encoders, tracker)
         with checkpoints.cleared_if_refused():
+            positive_for(context, dataset.classes, settings)  # a wrong name should stop it now
             plans = plan_splits(context, settings, [*folds, split], budget)
             run, page = _fit_and_test(context, plans, schema, split, folds)
         run.metrics["seconds"] = round(time.monotonic() - budget.began, 1)
         run.record["request"] = json.loads(json.dumps(request))
         if runtime.is_main:
-            save(run, out, run_page(page | {"metrics": run.metrics}))
+            save(run, out, run_page(page | {"metrics": run.metrics, "importance": run.importance}))
         checkpoints.clear()
     return run
 
@@ -146,61 +144,54 @@ def _describe(context: FitContext, plan: Settings) -> str:
     return f"{model} on {context.runtime.device} in {plan.train.precision}."
 
 
-def _test(context: FitContext, fitted: Fitted, rows: Rows, diagnose: bool) -> dict[str, Any]:
-    """The logits, in the precision that `evaluate` would use, and what the report shows."""
-    model, loaders = fitted.classifier, fitted.loaders
-    runtime = model.runtime_for(len(rows), context.runtime)
-    if not np.isin(rows, context.rows).all():  # several passes follow, so encode just once
-        loaders = [with_cached_features(x, rows, runtime, context.progress) for x in loaders]
-    logits, features, *_ = predict(model, loaders, rows, runtime, progress=context.progress)
-    result = {"logits": logits.tolist(), "accuracy": accuracy(logits, context.targets[rows])}
-    if diagnose:
-        robustness = measure_robustness(context.dataset, model, loaders, rows, context.runtime)
-        result["diagnosis"] = robustness, map_points(features, context.targets[rows])
-    return result
-
-
 def _fit_and_test(
     context: FitContext, plans: list[Settings], schema: Schema, split: Split, folds: list[Split]
 ) -> tuple[Run, dict[str, Any]]:
     """`plans` has one for each fold, and last that of the model to keep."""
 
-    def test_fold(number: int) -> dict[str, Any]:
+    def test_fold(number: int) -> Findings:
         context.progress.status(f"Fold {number + 1} of {len(folds)}.")
         fitted = fit(context, plans[number], folds[number], Stage(f"fold{number}"))
-        return _test(context, fitted, folds[number].test, diagnose=number == 0)
+        return examine(context, fitted, folds[number].test, 1 / len(folds))
 
-    dataset, description = context.dataset, _describe(context, plans[-1])
-    classes = dataset.classes
+    description, run_once = _describe(context, plans[-1]), context.checkpoints.run_once
     context.progress.status(f"Training {description}")
-    run_once = context.checkpoints.run_once
-    tests = [run_once(f"fold{number}", partial(test_fold, number)) for number in range(len(folds))]
-    fitted = fit(context, plans[-1], split, Stage())
+    saved = [run_once(f"fold{number}", partial(test_fold, number)) for number in range(len(folds))]
+    findings, fitted = list(map(Findings.from_json, saved)), fit(context, plans[-1], split, Stage())
     if len(split.test):
-        tests.append(_test(context, fitted, split.test, diagnose=True))
-    rows = np.concatenate([part.test for part in (*folds, split)])
-    logits = torch.tensor([row for test in tests for row in test["logits"]]).view(-1, len(classes))
-    run, targets = make_run(context, fitted, schema), context.targets[rows]
-    notes = run.metrics["notes"]
-    if tests and (untested := sorted(set(classes) - {classes[i] for i in targets.unique()})):
-        notes.append(f"No test sample measures the classes {format_list(untested)}.")
-        warn(notes[-1])
-    feature_map = None
-    if tests:
-        run.metrics["test"] = score(logits, targets, classes)
-        run.metrics["robustness"], feature_map = tests[0]["diagnosis"]
-    if folds:
-        run.metrics["folds"] = [test["accuracy"] for test in tests]
+        findings.append(examine(context, fitted, split.test))
+    run = make_run(context, fitted, schema, split.development)
     run.metrics["samples"] = {name: len(part) for name, part in split._asdict().items()}
     run.metrics["samples_per_second"] = round(fitted.samples_per_second, 1)
-    return run, {
-        "title": Path(dataset.source).resolve().name,
-        "summary": f"Trained {description}",
-        "classes": classes,
-        "views": run.views,
+    page = {
+        "title": Path(context.dataset.source).resolve().name,
+        "classes": context.dataset.classes,
+        "views": fitted.classifier.views,
         "regularizers": fitted.settings.model_dump(exclude_none=True).get("regularizers", {}),
-        "targets": targets.numpy(),
-        "predicted": logits.argmax(1).numpy(),
-        "map": feature_map,
-        "mistakes": confident_mistakes(dataset, fitted.loaders, rows, logits, SHOWN_MISTAKES),
+    }
+    if findings:
+        page |= _add_test(run, Assessment(context, fitted, findings, run.positive_number))
+    run.metrics["methods"] = methods_paragraph(context.dataset, fitted, run, len(folds))
+    return run, page
+
+
+def _add_test(run: Run, assessment: Assessment) -> dict[str, Any]:
+    """Give the run its test metrics and tables, and return what only the report shows."""
+    metrics, table = run.metrics, assessment.predictions()
+    metrics |= assessment.metrics()
+    if "fold" in table:
+        is_right = table["truth"] == table["predicted"]
+        metrics["folds"] = is_right.groupby(table["fold"].to_numpy()).mean().tolist()
+    if untested := sorted(set(assessment.classes) - set(table["truth"])):
+        metrics["notes"].append(f"No test sample measures the classes {format_list(untested)}.")
+        warn(metrics["notes"][-1])
+    features = sum(view.column_count or view.sample_cost for view in run.classifier.views)
+    metrics["verdict"] = verdict(metrics, features)
+    run.tables = {HELD_OUT_PREDICTIONS: table, IMPORTANCE: assessment.importance()}
+    logistic = torch.from_numpy(assessment.predicted.logistic_logits)
+    return assessment.examples() | {
+        "targets": assessment.targets.numpy(),
+        "groups": assessment.groups,
+        "probabilities": assessment.logits.double().softmax(1).numpy(),
+        "logistic_probabilities": logistic.double().softmax(1).numpy(),
     }

@@ -3,9 +3,11 @@
 from typing import ClassVar
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from viewfuse.data import Split
+from viewfuse.inference import HeldOutLogits
 from viewfuse.learners.base import Budget, Fitted, Learner, Stage
 from viewfuse.learners.context import Encoders, FitContext
 from viewfuse.learners.network import tuning
@@ -62,12 +64,15 @@ class NetworkLearner(Learner):
         plan, refit = plan.updated({"regularizers": regularizers}), plan.train.refit
         trainer = Trainer(context, plan, split.development if refit else split.train)
         history = trainer.run(stage, None if refit else split.validation)
-        curves, temperature = {"final": history.curve}, 1.0
+        curves, held_out = {"final": history.curve}, None
         if refit and best:  # the final network has seen the validation rows, so a trial's must do
-            curves["trial"], temperature = best["curve"], best["temperature"]
+            curves["trial"], (rows, *logits) = best["curve"], best["held_out"]
+            trainer.classifier.temperature.fill_(best["temperature"])
+            held_out = HeldOutLogits(np.array(rows), *map(torch.tensor, logits))
         elif len(rows := split.validation):
             temperature = tuning.best_temperature(trainer, trainer.logits(rows), rows)
-        trainer.classifier.temperature.fill_(temperature)
+            trainer.classifier.temperature.fill_(temperature)
+            held_out = tuning.held_out_logits(trainer, rows)
         record = [
             {
                 "regularizers": trial["regularizers"],
@@ -81,5 +86,10 @@ class NetworkLearner(Learner):
         parts = cls.for_plan(plan), trainer.classifier, trainer.loaders, trainer.rows, plan
         speed = trainer.batch_size / step_seconds
         return Fitted(
-            *parts, curves, record, samples_per_second=speed, seconds_per_step=step_seconds
+            *parts,
+            curves,
+            record,
+            samples_per_second=speed,
+            seconds_per_step=step_seconds,
+            held_out=held_out,
         )

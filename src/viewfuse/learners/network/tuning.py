@@ -8,8 +8,16 @@ import torch
 import torch.nn.functional as F
 
 from viewfuse.data import Rows, Split
-from viewfuse.evaluation import accuracy, evenly_spaced, fit_temperature
-from viewfuse.inference import MISSING, Corruption
+from viewfuse.evaluation import accuracy, fit_temperature
+from viewfuse.inference import (
+    MISSING,
+    Corruption,
+    HeldOutLogits,
+    calibration_sample,
+    logits_alone,
+    map_samples,
+    tested_views,
+)
 from viewfuse.learners.base import Stage
 from viewfuse.learners.context import FitContext
 from viewfuse.learners.network.plan import Schedule, trains_encoders
@@ -47,13 +55,26 @@ def best_temperature(trainer: Trainer, logits: torch.Tensor, rows: Rows) -> floa
     return fit_temperature(logits, trainer.context.targets[rows], weights)
 
 
+def held_out_logits(trainer: Trainer, rows: Rows) -> HeldOutLogits:
+    model = trainer.classifier
+    rows = rows[calibration_sample(len(rows), len(model.views), len(model.classes))]
+
+    def classify(_: Rows, features: list[torch.Tensor]) -> list[torch.Tensor]:
+        output = model.classify(features)
+        return [output.logits, logits_alone(model, features, output)]
+
+    return HeldOutLogits(
+        rows, *map_samples(classify, model, trainer.loaders, rows, trainer.runtime)
+    )
+
+
 def _validate(trainer: Trainer, rows: Rows) -> dict[str, Any]:
     """The temperature, the accuracy and each sample's calibrated loss, which is half that with all
     views and half that with one missing.
     """
     targets, logits = trainer.context.targets[rows], trainer.logits(rows)
     temperature = best_temperature(trainer, logits, rows)
-    views = evenly_spaced(trainer.classifier.views)
+    views = [trainer.classifier.views[n] for n in tested_views(len(trainer.loaders))]
 
     def losses(logits: torch.Tensor) -> torch.Tensor:
         return F.cross_entropy(logits / temperature, targets, reduction="none")
@@ -62,7 +83,8 @@ def _validate(trainer: Trainer, rows: Rows) -> dict[str, Any]:
     with_one_missing = [trainer.logits(rows, removal) for removal in removals] or [logits]
     mean = (losses(logits) + torch.stack(list(map(losses, with_one_missing))).mean(0)) / 2
     result = {"temperature": temperature, "accuracy": accuracy(logits, targets)}
-    return result | {"losses": mean.tolist()}
+    trainer.classifier.temperature.fill_(temperature)
+    return result | {"losses": mean.tolist(), "held_out": held_out_logits(trainer, rows)}
 
 
 def trial_steps(plan: Settings, samples: int) -> int:

@@ -5,11 +5,13 @@ import torch
 from torch import Tensor
 
 from viewfuse.data import Split, fold_numbers
+from viewfuse.inference import HeldOutLogits, tested_views
 from viewfuse.learners.context import FitContext
 from viewfuse.learners.corruption import corrupt_views
 from viewfuse.learners.stack.combine import HeldOut
 from viewfuse.learners.stack.kernel import MAX_EXACT_ROWS
 from viewfuse.learners.stack.task import NEVER_HELD_OUT, Task
+from viewfuse.models.stack.combiner import Combiner
 from viewfuse.models.stack.panel import Answers, Panel
 from viewfuse.settings import Settings, TrainSettings
 from viewfuse.views import ViewLoader, in_chunks
@@ -80,3 +82,13 @@ def held_out_answers(
                 hit, _ = corrupt_views(repeated, noise_scales, _corruption_rates(len(views)))
                 corrupted.append((ask(panel, hit), torch.from_numpy(chunk).repeat(repeats)))
     return _joined(clean, task), _joined(corrupted, task) if corrupted else None
+
+
+def held_out_logits(combiner: Combiner, clean: HeldOut, task: Task) -> HeldOutLogits:
+    """The whole stack's. Where sampling the `task` favoured rare classes, that is undone."""
+    rows = clean.task.rows
+    inflation = clean.task.weights / task.weights[np.searchsorted(task.rows, rows)]
+    is_kept = torch.rand(len(rows)) < inflation / inflation.max()
+    answers = Answers(*(part[is_kept] for part in clean.answers))
+    alone = combiner.alone(answers)[:, tested_views(combiner.views)]
+    return HeldOutLogits(rows[is_kept.numpy()], combiner(answers), alone)

@@ -16,7 +16,7 @@ from viewfuse.learners.network.plan import trains_encoders
 from viewfuse.learners.stack.algebra import one_thread
 from viewfuse.learners.stack.combine import HeldOut, fit_combiner
 from viewfuse.learners.stack.experts import Block, fit_blocks
-from viewfuse.learners.stack.held_out import held_out_answers, make_task
+from viewfuse.learners.stack.held_out import held_out_answers, held_out_logits, make_task
 from viewfuse.learners.stack.network import train_networks
 from viewfuse.learners.stack.plan import complete_stack, stack_within
 from viewfuse.models.network import Network
@@ -140,13 +140,15 @@ class StackLearner(Learner):
         combiner = Combiner(len(views), len(panel.kinds), classes)
         combiner.log_prior.copy_(task.prior.log())
         with runtime.seeded(plan.seed, "combiner"), one_thread("blas"):
-            if (task.folds >= 0).sum() < MIN_HELD_OUT:  # then answers on seen rows must do
+            is_held_out = bool((task.folds >= 0).sum() >= MIN_HELD_OUT)
+            if not is_held_out:  # then answers on seen rows must do
                 fold_panels, task = [panel], task.as_one_fold()
             clean, corrupted = held_out_answers(
                 [x.to(runtime.device) for x in fold_panels], loaders, task
             )
             fit_combiner(combiner, clean, corrupted)
             projection = _projection(combiner(clean.answers), clean.answers.components)
+            held_out = held_out_logits(combiner, clean, task) if is_held_out else None
         # Processes may round differently, so all take the first one's result.
         stack = runtime.on_main(lambda: Stack(panel.cpu(), combiner, projection))
         table = _expert_table(stack, clean, views)  # while the stack is on the CPU
@@ -157,6 +159,7 @@ class StackLearner(Learner):
             task.rows,
             plan,
             experts=table,
+            held_out=held_out,
         )
         fitted.samples_per_second = len(task) / (time.monotonic() - began)
         if trained:

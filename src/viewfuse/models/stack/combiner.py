@@ -56,6 +56,11 @@ class Combiner(nn.Module):
         evidence = summed + self.prior_slopes * self.log_prior
         return evidence - evidence.mean(2, keepdim=True)
 
+    def alone(self, answers: Answers) -> Tensor:
+        """(batch, views, classes): each view's calibrated logits, from its own experts."""
+        evidence = self.evidence(answers.scores)[:, : self.views]
+        return evidence * answers.present[..., None] + self.log_prior
+
     def signals(self, answers: Answers, evidence: Tensor) -> Tensor:
         """(batch, views, signals), in the order of `FIRST_SLOPES`."""
         own = evidence[:, : self.views] * answers.present[..., None]

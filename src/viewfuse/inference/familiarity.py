@@ -1,0 +1,155 @@
+"""Tell samples that are unlike the training data, in any kind of view.
+
+A view's training rows are summed up by their ranges and principal components. Each sample gets a
+few measures of its distance from those, with limits that about one ordinary sample in a hundred
+passes. The limits are set on rows that the summary did not see.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from viewfuse.data import Dataset, Rows, fold_numbers
+from viewfuse.views import ViewLoader, in_chunks
+
+FALSE_ALARMS = 0.01
+MIN_ROWS, MAX_ROWS, MAX_CELLS = 200, 3000, 8_000_000
+MAX_DIRECTIONS, DIRECTION_CELLS, ROWS_PER_DIRECTION = 128, 150_000, 3
+SHRINKAGE = 0.02  # a variance that every direction is granted
+DEVIATIONS = 3.5  # a limit is at least this far above the median, as few rows show no tails
+MIN_DEVIATION = 0.05
+ODD_COLUMN = 0.5  # how far outside the training range a column is named, in ranges
+
+
+class Summary(NamedTuple):
+    """Of vectors. It holds none of them."""
+
+    mean: Tensor
+    low: Tensor
+    high: Tensor
+    directions: Tensor
+    variances: Tensor
+    """Along each direction, and last along any other."""
+
+    @classmethod
+    def of(cls, vectors: Tensor) -> Self:
+        count, width = vectors.shape
+        mean = vectors.mean(0)
+        centred = vectors - mean
+        rank = min(MAX_DIRECTIONS, DIRECTION_CELLS // width, count // ROWS_PER_DIRECTION, width)
+        _, singular, directions = torch.svd_lowrank(centred, max(rank, 1), niter=1)
+        along = singular.square() / count
+        rest = (centred.square().sum() / count - along.sum()).clamp_min(0) / max(width - rank, 1)
+        variances = torch.cat([along, rest[None]]) + SHRINKAGE
+        return cls(mean, vectors.amin(0), vectors.amax(0), directions.contiguous(), variances)
+
+    def excess(self, vectors: Tensor) -> Tensor:
+        """How far each number lies outside its range, in ranges."""
+        outside = (vectors - vectors.clamp(self.low, self.high)).abs_()
+        return outside.div_((self.high - self.low).clamp_min(1))
+
+    def measures(self, vectors: Tensor) -> Tensor:
+        """(..., 5), in logarithms. A larger one is less familiar."""
+        centred = vectors - self.mean
+        along, length = (centred @ self.directions).square(), centred.square().sum(-1)
+        rest = (length - along.sum(-1)).clamp_min(0)
+        distance = (along / self.variances[:-1]).sum(-1) + rest / self.variances[-1]
+        excess, width = self.excess(vectors), len(self.mean)
+        measures = [
+            distance + 4,  # Mahalanobis; in few dimensions, a small one is nothing special
+            1 / (length + 4),  # squeezed towards the mean, as by a smaller unit
+            (distance + 4) / (length + 4),  # the usual size, but not the usual correlations
+            excess.amax(-1) + 1,  # one wild column
+            (excess > 0).sum(-1) + 2 + width / 100,  # many that are a little out of range
+        ]
+        return torch.stack(measures, -1).log()
+
+
+def _mean_over_parts(measures: Tensor, parts: Tensor) -> Tensor:
+    """A part of all zeros is absent, unless all are."""
+    weights = parts.any(2, keepdim=True) + 1e-9
+    return (measures * weights).sum(1) / weights.sum(1)
+
+
+def _measure(summary: Summary, loader: ViewLoader, rows: Rows, parts: Tensor) -> Tensor:
+    """(samples, measures): the summary's, any of the view's own, and whether it is blank."""
+    own = torch.from_numpy(loader.view.oddness(loader.data, rows)).float()
+    is_blank = ~parts.flatten(1).any(1, keepdim=True)
+    return torch.cat([_mean_over_parts(summary.measures(parts), parts), own, is_blank], 1)
+
+
+class Finding(NamedTuple):
+    """Why a sample is unfamiliar."""
+
+    view: str
+    columns: list[str]
+
+
+@dataclass(frozen=True)
+class ViewFamiliarity:
+    summary: Summary
+    usual: Tensor
+    """Each measure's median."""
+    limits: Tensor
+
+    def scores(self, measures: Tensor) -> Tensor:
+        """Above 1 is unfamiliar."""
+        return ((measures - self.usual) / (self.limits - self.usual)).amax(1)
+
+    def check(self, loader: ViewLoader, rows: Rows, features: Tensor) -> list[Finding | None]:
+        view, parts = loader.view, loader.view.outline(features).float().cpu()
+        scores = self.scores(_measure(self.summary, loader, rows, parts))
+        findings: list[Finding | None] = [None] * len(rows)
+        is_odd = ~(scores.numpy() <= 1) & loader.data.present[rows]
+        names = view.feature_columns() if is_odd.any() else []
+        for place in np.flatnonzero(is_odd).tolist():
+            excess = self.summary.excess(parts[place, 0])
+            worst = [n for n in excess.topk(min(3, len(names))).indices if excess[n] > ODD_COLUMN]
+            findings[place] = Finding(view.name, list(dict.fromkeys(names[n] for n in worst)))
+        return findings
+
+
+def _fit_view(loader: ViewLoader, rows: Rows, is_first: Tensor) -> tuple[ViewFamiliarity, Tensor]:
+    """Each half of the rows is measured by the other's summary. Those scores are returned too."""
+    view = loader.view
+    chunks = in_chunks(rows, [view], large=True)
+    parts = torch.cat([view.outline(loader.features(loader.load(x))).float().cpu() for x in chunks])
+    measures = []
+    for half in (is_first, ~is_first):
+        vectors = parts[half].flatten(0, 1)
+        summary = Summary.of(vectors[vectors.any(1) | (parts.shape[1] == 1) | ~vectors.any()])
+        measures.append(_measure(summary, loader, rows[~half.numpy()], parts[~half]))
+    measured = torch.cat(measures)
+    usual, high, highest = measured.quantile(torch.tensor([0.5, 0.95, 1 - FALSE_ALARMS]), 0)
+    deviation = ((high - usual) / 1.645).clamp_min(MIN_DEVIATION)
+    limits = torch.maximum(usual + DEVIATIONS * deviation, highest + MIN_DEVIATION)
+    fitted = ViewFamiliarity(summary, usual, limits)
+    order = torch.cat([(~is_first).nonzero(), is_first.nonzero()])[:, 0]
+    return fitted, fitted.scores(measured)[order.argsort()]
+
+
+@torch.no_grad()
+def fit_familiarity(
+    dataset: Dataset, loaders: Sequence[ViewLoader], rows: Rows
+) -> dict[int, ViewFamiliarity]:
+    """By the view's number. One that too few `rows` have is left out."""
+    widths = [x.view.outline(x.view.blank_features(x.preprocessor))[0].numel() for x in loaders]
+    limit = int(np.clip(MAX_CELLS // max(widths), MIN_ROWS, MAX_ROWS))
+    rows = np.sort(np.random.default_rng(0).permutation(rows)[:limit])
+    is_first, worst, fitted = fold_numbers(dataset, rows, 2, 0) == 0, torch.zeros(len(rows)), {}
+    for number, loader in enumerate(loaders):
+        present = loader.data.present[rows]
+        if min(is_first[present].sum(), (~is_first[present]).sum()) >= 2:
+            halves = torch.from_numpy(is_first[present])
+            fitted[number], scores = _fit_view(loader, rows[present], halves)
+            worst[present] = worst[present].maximum(scores)
+    # Each view and each measure adds false alarms, so the limits widen until the total is right.
+    widening = worst.quantile(1 - FALSE_ALARMS, interpolation="higher").clamp_min(1)
+    return {
+        number: replace(view, limits=view.usual + widening * (view.limits - view.usual))
+        for number, view in fitted.items()
+    }
