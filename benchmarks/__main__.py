@@ -23,6 +23,7 @@ NAMES = [
     "tables",
     "mixed_columns",
     "kinds",
+    "limits",
 ]
 
 print(machine(), flush=True)

@@ -1,7 +1,10 @@
 """Small, learnable data sets in each layout that users bring."""
 
+import base64
 import gzip
+import io
 import pickle
+import re
 import struct
 
 import numpy as np
@@ -254,3 +257,8 @@ def sunrgbd(folder):
     split = write(folder / "SUNRGBDtoolbox" / "traintestSUNRGBD" / "allsplit.mat", "")
     savemat(split, {key: np.array(paths, dtype=object) for key, paths in lists.items()})
     return folder
+
+
+def embedded_images(page):
+    found = re.findall(r'src="data:image/\w+;base64,(.*?)"', page)
+    return [Image.open(io.BytesIO(base64.b64decode(text))) for text in found]

@@ -46,11 +46,12 @@ def directions(
         is_high = (scores.gather(1, labels[:, None])[:, 0] > 0).tolist()
         clear = (strengths > STANDARD_ERRORS).nonzero()[:, 0]
         for place in clear[strengths[clear].argsort()].tolist():  # a column's strongest comes last
-            label, name = classes[labels[place]], (columns or titles)[place]
+            label, name = classes[int(labels[place])], (columns or titles)[place]
             if columns and titles[place] == name:
                 words = "higher" if is_high[place] else "lower"
             else:
                 words = "more common" if is_high[place] else "less common"
                 words = f'"{titles[place]}" is {words}' if columns else words
-            found[view.name, name] = f"{words} in {label}"
+            is_number = not any(map(str.isalpha, label))
+            found[view.name, name] = f"{words} in {'class ' if is_number else ''}{label}"
     return found

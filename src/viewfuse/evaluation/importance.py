@@ -112,7 +112,7 @@ def attribute(
     features = map_samples(lambda _, views: views, model, loaders, rows, runtime)
     names = [np.array(_names(view), dtype=object) for view in model.views]
     named = [number for number, own in enumerate(names) if len(own)]
-    stepwise = getattr(model.head, "stepwise_columns", list)()
+    stepwise: list[tuple[int, int]] = getattr(model.head, "stepwise_columns", list)()
     columns = list(dict.fromkeys((v, names[v][place]) for v, place in stepwise if v in named))
     shuffled = {(v, name): names[v] == name for v, name in columns[:MAX_SHUFFLED_COLUMNS]}
     wholes = {(v, x.name): slice(None) for v, x in enumerate(model.views) if v not in named}
@@ -171,7 +171,7 @@ def rank_features(
     importance = values.sum(1, dtype=float) / sizes.sum()
     unknown = 0 if len(sizes) >= MIN_BLOCKS else np.nan
     half_width = 1.96 * resampled.std(0).numpy() + unknown
-    table = totals.index.to_frame(index=False, name=["view", "feature"]).assign(
+    table = pd.DataFrame(totals.index.tolist(), columns=["view", "feature"]).assign(
         importance=importance,
         low=importance - half_width,
         high=importance + half_width,

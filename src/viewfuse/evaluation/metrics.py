@@ -90,7 +90,7 @@ def _class_metrics(
     means = {key: float(np.mean(each)) for key, each in values.items()}
     is_commonest = targets == np.bincount(targets + 1).argmax() - 1
     fewest = len(set(groups[~is_commonest]))
-    intervals = {
+    intervals: dict[str, list[float]] = {
         key: bounded_interval(means[key], influences[key] / len(values[key]), groups, fewest)
         for key in ("auc", "f1", "sensitivity", "specificity")
         if key in means

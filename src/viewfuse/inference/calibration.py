@@ -39,7 +39,7 @@ def calibration_sample(count: int, views: int, classes: int) -> Rows:
 
 def rows_needed(share: float) -> int:
     """The fewest held-out rows that can promise `share`."""
-    return math.ceil(share / (1 - share) - 1e-9)
+    return math.ceil(round(share / (1 - share), 4))
 
 
 def _lower_bound(scores: Tensor, share: float) -> float:

@@ -16,13 +16,23 @@ from torch import Tensor
 from viewfuse.data import Dataset, Rows, fold_numbers
 from viewfuse.views import ViewLoader, in_chunks
 
-FALSE_ALARMS = 0.01
+FALSE_ALARMS = 0.005  # on new data, the rate comes out at about twice this
 MIN_ROWS, MAX_ROWS, MAX_CELLS = 200, 3000, 8_000_000
 MAX_DIRECTIONS, DIRECTION_CELLS, ROWS_PER_DIRECTION = 128, 150_000, 3
 SHRINKAGE = 0.02  # a variance that every direction is granted
 DEVIATIONS = 3.5  # a limit is at least this far above the median, as few rows show no tails
 MIN_DEVIATION = 0.05
+USUAL_RANGE, MIN_SPREAD, ROUNDING = 6.0, 0.1, 1e-4  # of standardised features
 ODD_COLUMN = 0.5  # how far outside the training range a column is named, in ranges
+
+
+def _magnitudes(vectors: Tensor, origin: Tensor) -> tuple[Tensor, Tensor]:
+    """Each number's distance from zero in the data's own units, and where that counts: not at
+    zero, and not in an empty cell.
+    """
+    magnitudes = (vectors - origin).abs_()
+    is_counted = (magnitudes > ROUNDING) & (vectors != 0)
+    return magnitudes.mul_(is_counted), is_counted
 
 
 class Summary(NamedTuple):
@@ -31,40 +41,54 @@ class Summary(NamedTuple):
     mean: Tensor
     low: Tensor
     high: Tensor
+    scale: Tensor
+    """Zero for a feature that did not vary, just as one that training never saw has no effect."""
+    origin: Tensor
+    unit: Tensor
+    """One over each feature's usual magnitude."""
     directions: Tensor
     variances: Tensor
     """Along each direction, and last along any other."""
 
     @classmethod
-    def of(cls, vectors: Tensor) -> Self:
-        count, width = vectors.shape
-        mean = vectors.mean(0)
+    def of(cls, vectors: Tensor, origin: Tensor) -> Self:
+        (count, width), mean = vectors.shape, vectors.mean(0)
+        low, high = vectors.aminmax(dim=0)
         centred = vectors - mean
+        # By its deviation alone, a column that is seldom off zero would outweigh all others.
+        spread = torch.maximum(centred.square().mean(0).sqrt(), (high - low) / USUAL_RANGE)
+        scale = (high - low > ROUNDING) / spread.clamp_min(MIN_SPREAD)
+        magnitudes, is_counted = _magnitudes(vectors, origin)
+        unit = (scale > 0) * is_counted.sum(0) / magnitudes.sum(0).clamp_min(ROUNDING)
         rank = min(MAX_DIRECTIONS, DIRECTION_CELLS // width, count // ROWS_PER_DIRECTION, width)
-        _, singular, directions = torch.svd_lowrank(centred, max(rank, 1), niter=1)
+        _, singular, directions = torch.svd_lowrank(centred.mul_(scale), max(rank, 1), niter=1)
         along = singular.square() / count
         rest = (centred.square().sum() / count - along.sum()).clamp_min(0) / max(width - rank, 1)
         variances = torch.cat([along, rest[None]]) + SHRINKAGE
-        return cls(mean, vectors.amin(0), vectors.amax(0), directions.contiguous(), variances)
+        return cls(mean, low, high, scale, origin, unit, directions.contiguous(), variances)
 
     def excess(self, vectors: Tensor) -> Tensor:
         """How far each number lies outside its range, in ranges."""
         outside = (vectors - vectors.clamp(self.low, self.high)).abs_()
-        return outside.div_((self.high - self.low).clamp_min(1))
+        return outside.mul_((self.scale > 0) / (self.high - self.low).clamp_min(1))
 
     def measures(self, vectors: Tensor) -> Tensor:
-        """(..., 5), in logarithms. A larger one is less familiar."""
-        centred = vectors - self.mean
+        """(..., 6), in logarithms. A larger one is less familiar. The constants that are added
+        keep the measures of a few columns, or of a few words, from swinging wildly.
+        """
+        centred = (vectors - self.mean).mul_(self.scale)
         along, length = (centred @ self.directions).square(), centred.square().sum(-1)
         rest = (length - along.sum(-1)).clamp_min(0)
         distance = (along / self.variances[:-1]).sum(-1) + rest / self.variances[-1]
-        excess, width = self.excess(vectors), len(self.mean)
+        magnitudes, is_counted = _magnitudes(vectors, self.origin)
+        size = (magnitudes @ self.unit + 1) / ((is_counted & (self.unit > 0)).sum(-1) + 1)
         measures = [
-            distance + 4,  # Mahalanobis; in few dimensions, a small one is nothing special
-            1 / (length + 4),  # squeezed towards the mean, as by a smaller unit
-            (distance + 4) / (length + 4),  # the usual size, but not the usual correlations
-            excess.amax(-1) + 1,  # one wild column
-            (excess > 0).sum(-1) + 2 + width / 100,  # many that are a little out of range
+            distance + 4,  # Mahalanobis
+            (distance + 4) / (length + 4),  # the usual values, but not the usual correlations
+            1 / (length + 4),  # too near the mean, as when a view is filled in
+            size,  # in a smaller unit
+            1 / size,  # in a larger one
+            self.excess(vectors).amax(-1) + 1,  # one wild column
         ]
         return torch.stack(measures, -1).log()
 
@@ -118,10 +142,14 @@ def _fit_view(loader: ViewLoader, rows: Rows, is_first: Tensor) -> tuple[ViewFam
     view = loader.view
     chunks = in_chunks(rows, [view], large=True)
     parts = torch.cat([view.outline(loader.features(loader.load(x))).float().cpu() for x in chunks])
-    measures = []
+    measures, origin = [], torch.zeros(parts.shape[2])
+    if view.column_count:
+        origin = loader.features(view.example(1).nan_to_num())[0].float().cpu()
     for half in (is_first, ~is_first):
         vectors = parts[half].flatten(0, 1)
-        summary = Summary.of(vectors[vectors.any(1) | (parts.shape[1] == 1) | ~vectors.any()])
+        summary = Summary.of(
+            vectors[vectors.any(1) | (parts.shape[1] == 1) | ~vectors.any()], origin
+        )
         measures.append(_measure(summary, loader, rows[~half.numpy()], parts[~half]))
     measured = torch.cat(measures)
     usual, high, highest = measured.quantile(torch.tensor([0.5, 0.95, 1 - FALSE_ALARMS]), 0)
@@ -140,15 +168,15 @@ def fit_familiarity(
     widths = [x.view.outline(x.view.blank_features(x.preprocessor))[0].numel() for x in loaders]
     limit = int(np.clip(MAX_CELLS // max(widths), MIN_ROWS, MAX_ROWS))
     rows = np.sort(np.random.default_rng(0).permutation(rows)[:limit])
-    is_first, worst, fitted = fold_numbers(dataset, rows, 2, 0) == 0, torch.zeros(len(rows)), {}
+    is_first, worst, fitted = fold_numbers(dataset, rows, 2, 0) == 0, np.zeros(len(rows)), {}
     for number, loader in enumerate(loaders):
         present = loader.data.present[rows]
         if min(is_first[present].sum(), (~is_first[present]).sum()) >= 2:
             halves = torch.from_numpy(is_first[present])
             fitted[number], scores = _fit_view(loader, rows[present], halves)
-            worst[present] = worst[present].maximum(scores)
+            worst[present] = np.maximum(worst[present], scores.numpy())
     # Each view and each measure adds false alarms, so the limits widen until the total is right.
-    widening = worst.quantile(1 - FALSE_ALARMS, interpolation="higher").clamp_min(1)
+    widening = max(float(np.quantile(worst, 1 - FALSE_ALARMS, method="higher")), 1)
     return {
         number: replace(view, limits=view.usual + widening * (view.limits - view.usual))
         for number, view in fitted.items()

@@ -7,6 +7,7 @@ import warnings
 from typing import Any, ClassVar
 
 import numpy as np
+import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
 
@@ -19,34 +20,49 @@ from viewfuse.models.stack.panel import as_vectors
 from viewfuse.settings import Settings
 from viewfuse.views import View, ViewLoader, in_chunks
 
-MAX_WIDTH, MAX_CELLS = 16_384, 50_000_000
+MAX_WIDTH, MAX_CELLS, MIN_ROWS = 16_384, 50_000_000, 500
+SPARSE_SHARE = 0.1
 TEXT_LENGTH = 2.0  # of a row of TF-IDF weights; at their own scale these models overfit
 TINY = 1e-6  # the probability of a class that a model rules out
 
 
 class _Head(nn.Module):
-    def __init__(self, model: Any, views: list[View], width: int, class_count: int) -> None:
+    """Standardising inflates a rare category or word, which these models then overfit. So a column
+    of two values becomes 0 or 1, and text has the length that scikit-learn gives it.
+    """
+
+    def __init__(self, model: Any, views: list[View], widths: list[int], classes: int) -> None:
         super().__init__()
-        self.model, self.class_count = model, class_count
-        self.views = views
-        self.hashing = FeatureHashing(width, MAX_WIDTH)
+        self.model, self.class_count = model, classes
+        self.hashing = FeatureHashing(sum(widths), MAX_WIDTH)
+        gains = [
+            torch.full((width,), TEXT_LENGTH / width**0.5 if view.keeps_distances else 1.0)
+            for view, width in zip(views, widths, strict=True)
+        ]
+        self.gain, self.offset = torch.cat(gains), torch.zeros(sum(widths))
 
-    def columns(self, views: list[Tensor]) -> Tensor:
-        pairs = zip(self.views, views, strict=True)
-        scaled = [x * TEXT_LENGTH / x.shape[1] ** 0.5 if v.keeps_distances else x for v, x in pairs]
-        return self.hashing(_side_by_side(scaled)).float().cpu()
-
-    def fit(self, columns: Any, labels: Any) -> None:
+    def fit(self, values: Tensor, labels: Any) -> None:
         from sklearn.dummy import DummyClassifier
         from sklearn.exceptions import ConvergenceWarning
 
+        low, high = values.aminmax(dim=0)
+        is_binary = ((values == low) | (values == high) | (values == 0)).all(0) & (low < 0)
+        self.offset = low * is_binary
+        self.gain = torch.where(is_binary, 1 / (high - low).clamp_min(2), self.gain)
         if len(set(labels)) == 1:  # as in a fold that holds out all of the other class
             self.model = DummyClassifier()
+        columns = self._columns(values)
+        is_linear = hasattr(self.model, "sparsify")
+        if is_linear and np.count_nonzero(columns) < SPARSE_SHARE * columns.size:
+            columns = sp.csr_array(columns)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             self.model.fit(columns, labels)
 
+    def _columns(self, values: Tensor) -> Any:
+        return self.hashing.cpu()((values - self.offset).mul_(self.gain)).numpy()
+
     def forward(self, views: list[Tensor]) -> Output:
-        columns = self.columns(views).numpy()
+        columns = self._columns(_side_by_side(views))
         logits = np.full((len(columns), self.class_count), np.log(TINY), np.float32)
         if hasattr(self.model, "predict_proba"):
             logits[:, self.model.classes_] = np.log(self.model.predict_proba(columns).clip(TINY))
@@ -57,7 +73,7 @@ class _Head(nn.Module):
 
 
 def _side_by_side(views: list[Tensor]) -> Tensor:
-    return torch.cat([as_vectors(x).flatten(1) for x in views], 1)
+    return torch.cat([as_vectors(x).flatten(1) for x in views], 1).float().cpu()
 
 
 class Baseline(Learner):
@@ -78,17 +94,17 @@ class Baseline(Learner):
         cls, context: FitContext, plan: Settings, loaders: list[ViewLoader], rows: Rows
     ) -> Fitted:
         blanks = [loader.view.blank_features(loader.preprocessor) for loader in loaders]
-        width, classes = _side_by_side(blanks).shape[1], len(context.dataset.classes)
+        views, widths = [x.view for x in loaders], [_side_by_side([x]).shape[1] for x in blanks]
         with context.runtime.seeded(plan.seed, "hashing"):
-            head = _Head(cls.model(plan.seed), [x.view for x in loaders], width, classes)
-        classifier = context.classifier(loaders, head)
-        limit = min(cls.max_rows, MAX_CELLS // head.hashing.width)
+            head = _Head(cls.model(plan.seed), views, widths, len(context.dataset.classes))
+        limit = min(cls.max_rows, max(MAX_CELLS // sum(widths), MIN_ROWS))
         rows = subsample(context.dataset, rows, limit, plan.seed)
-        chunks = [
-            head.columns([loader.features(loader.load(chunk)) for loader in loaders])
-            for chunk in in_chunks(rows, classifier.views, large=False)
-        ]
-        head.fit(torch.cat(chunks).numpy(), context.targets[rows].numpy())
+        chunks = (
+            _side_by_side([loader.features(loader.load(chunk)) for loader in loaders])
+            for chunk in in_chunks(rows, views, large=False)
+        )
+        head.fit(torch.cat(list(chunks)), context.targets[rows].numpy())
+        classifier = context.classifier(loaders, head)
         return Fitted(cls(), classifier, loaders, rows, plan)
 
 

@@ -19,7 +19,6 @@ def _render(template: str, **values: Any) -> str:
         loader=jinja2.PackageLoader("viewfuse.report"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters["percent"] = lambda share: f"{100 * share:.1f}"

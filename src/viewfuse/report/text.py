@@ -39,7 +39,7 @@ def _rows(table: pd.DataFrame) -> Iterator[tuple[object, ...]]:
         values = cells.to_numpy()
         if values.dtype == np.float32:
             values = values.astype(float).round(6)
-        listed = np.where(pd.isna(values), None, values).tolist()
+        listed = np.where(pd.isna(values), "", values.astype(object)).tolist()
         if listed and isinstance(listed[0], tuple):
             listed = [" | ".join(map(str, labels)) for labels in listed]
         columns.append(listed)
@@ -63,8 +63,15 @@ def read_written_table(path: Path, text_columns: Iterable[str]) -> pd.DataFrame:
         return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
 
     with reading(path, "a table", "Restore the file, or train again."):
-        converters = dict.fromkeys(text_columns, text)
-        table = pd.read_csv(path, converters=converters, float_precision="round_trip")
+        table = pd.read_csv(
+            path,
+            dtype=dict.fromkeys(text_columns, str),
+            keep_default_na=False,
+            na_values=[""],
+            float_precision="round_trip",
+        )
+    for title in table.columns.intersection(list(text_columns)):
+        table[title] = table[title].fillna("").map(text)
     return table.set_index("id") if "id" in table else table
 
 

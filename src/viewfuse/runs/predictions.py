@@ -129,7 +129,7 @@ def prediction_tables(
     sets = _calibration(run, wanted.coverage) if wanted.coverage else None
     has_threshold = wanted.sensitivity or wanted.specificity
     threshold = _Threshold(run, wanted, progress) if has_threshold else None
-    is_complete, odd = all(loader.data.present.all() for loader in loaders), []
+    is_complete, odd = all(loader.data.present.all() for loader in loaders), list[list[Finding]]()
     if run.limits is None:
         warn(f"This run {OLD_RUN}, so it cannot mark unfamiliar samples. Train it again for that.")
 

@@ -1,5 +1,6 @@
 """Free text in any script, as TF-IDF weights of its words and pairs of words."""
 
+import re
 from collections import Counter
 from functools import lru_cache
 from itertools import chain
@@ -12,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from viewfuse.data import Rows, ViewData
-from viewfuse.formats.words import terms
+from viewfuse.formats.words import STEM_LENGTH, terms
 from viewfuse.models.backbones import Weights
 from viewfuse.models.scaling import Chunks
 from viewfuse.settings import ColumnType, Settings
@@ -117,7 +118,8 @@ class Text(ColumnView):
         return text if len(text) <= EXCERPT_LENGTH else text[:EXCERPT_LENGTH] + "..."
 
     def feature_titles(self) -> list[str]:
-        return self.vocabulary
+        """A stem, which stands for all words that start with it, ends in *."""
+        return [re.sub(rf"(?<=^\S{{{STEM_LENGTH}}})-$", "*", term) for term in self.vocabulary]
 
     def oddness(self, data: ViewData, rows: Rows) -> Any:
         """The share of terms that it does not know, with a short text's shrunk towards 0."""

@@ -63,9 +63,10 @@ class Assessment:
         }
         baselines["logistic_regression"]["auc"] = self._score(logistic)["auc"]
         if len(self.view_names) > 1:
-            answers = [np.array(x.predicted.alone_predicted)[:, x.best_view] for x in self.findings]
-            name = self.view_names[mode(x.best_view for x in self.findings)]
-            baselines["best_view"] = {"view": name, **self._rival(np.concatenate(answers))}
+            # Chosen on the test itself, which can only favour this rival.
+            best = int(self.predicted.alone_correct.mean(0).argmax())
+            rival = self._rival(self.predicted.alone_predicted[:, best])
+            baselines["best_view"] = {"view": self.view_names[best], **rival}
         columns = [x.best_column for x in self.findings if x.best_column]
         if len(columns) == len(self.findings):
             view, column = mode((x.view, x.column) for x in columns)

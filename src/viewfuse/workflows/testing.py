@@ -37,23 +37,14 @@ class Findings(NamedTuple):
     removals: Removals
     corruptions: Corruptions
     attributions: Attributions
-    best_view: int
-    """Its place among the tested views."""
     best_column: BestColumn | None
     heat_maps: list[dict[str, Any]]
 
     @classmethod
     def from_json(cls, saved: list[Any]) -> Findings:
-        predicted, removals, corruptions, attributions, view, column, maps = saved
+        predicted, removals, corruptions, attributions, column, maps = saved
         parts = Predicted(*predicted), Removals(*removals), Corruptions(*corruptions)
-        return cls(*parts, Attributions(*attributions), view, column and BestColumn(*column), maps)
-
-
-def _best_view(context: FitContext, fitted: Fitted, test_brier: Tensor) -> int:
-    """By held-out training rows. Without those the test decides, which favours that baseline."""
-    if (held_out := fitted.held_out) is None:
-        return int(test_brier.mean(0).argmin())
-    return int(outcomes(held_out.alone, context.targets[held_out.rows]).brier.mean(0).argmin())
+        return cls(*parts, Attributions(*attributions), column and BestColumn(*column), maps)
 
 
 def examine(context: FitContext, fitted: Fitted, rows: Rows, share: float = 1.0) -> Findings:
@@ -74,7 +65,6 @@ def examine(context: FitContext, fitted: Fitted, rows: Rows, share: float = 1.0)
         Predicted(rows, *map(torch.Tensor.numpy, (logits, logistic_logits, *alone))),
         *probe(dataset, model, loaders, rows, runtime, share),
         attribute(model, loaders, rows, targets, group_codes(dataset), runtime, share),
-        _best_view(context, fitted, alone[-1]),
         best_column(dataset, names, fitted.rows, rows),
         heat_maps(dataset, model, loaders, rows, logits, runtime, maps),
     )
