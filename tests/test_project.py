@@ -115,6 +115,8 @@ def test_the_manuals_examples_run(page, tmp_path, cli):
     assays = samples.table_folder(tmp_path / "assays", 30)
     blood = pd.read_csv(assays / "lipid.csv").set_axis(["id", "alt", "ast", "bilirubin"], axis=1)
     blood.assign(batch=1).to_csv(assays / "blood.csv", index=False)
+    views, labels = samples.blobs(120)
+    pd.DataFrame(views[0]).add_prefix("x").assign(label=labels > 0).to_csv("patients.csv")
     samples.meshes(tmp_path / "meshes", 12)
     names, text = {}, page.read_text(encoding="utf-8")
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
