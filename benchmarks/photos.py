@@ -1,13 +1,16 @@
 """Training and predicting from image files, beside a plain script with the same backbone.
 
-The files are CIFAR-10 images, enlarged to a web photo's 640 x 480 and given some grain.
+The files are CIFAR-10 images, enlarged to a web photo's 640 x 480 and given some grain. The plain
+script reads them at 168 px. viewfuse is timed at the size that it chooses, and at that one too.
 """
 
+import json
 import re
 import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from PIL import Image
 
 from benchmarks.tools import PLAIN, data, python, row, viewfuse
@@ -19,24 +22,33 @@ grain = np.random.default_rng(0).normal(0, 3, (480, 640, 3))
 
 with tempfile.TemporaryDirectory() as name:
     root = Path(name)
-    files, run, head = root / "photos", root / "run", root / "head.joblib"
+    files, head, out = root / "photos", root / "head.joblib", root / "p.csv"
     for index in range(COUNT):
         path = files / ("train" if index % 5 else "test") / cifar.labels[index] / f"{index}.jpg"
         path.parent.mkdir(parents=True, exist_ok=True)
         large = Image.fromarray(cifar.views["image"].values[index]).resize((640, 480))
         Image.fromarray((large + grain).clip(0, 255).astype(np.uint8)).save(path, quality=90)
-    row("Job", "ours, s", "plain script, s", "ratio", "accuracy, ours and plain")
-    ours = viewfuse("train", files, "--out", run, "--set", f"images.size={SIZE}")
+    runs = {root / "default": [], root / "same size": ["--set", f"images.size={SIZE}"]}
+
+    def compare(job: str, plain: float, ours: list[float]) -> None:
+        row(job, plain, *(cell for seconds in ours for cell in (seconds, plain / seconds)))
+
+    row("Job", "plain script, s", "ours, s", "ratio", f"ours at {SIZE} px, s", "ratio")
+    ours = [viewfuse("train", files, "--out", run, *flags)[0] for run, flags in runs.items()]
     theirs = python(script, "train", files, head, SIZE)
-    scores = ", ".join(re.search(r"accuracy (\S+%)", own[2])[1] for own in (ours, theirs))
-    row(f"train on {COUNT:,}", ours[0], theirs[0], theirs[0] / ours[0], scores)
-    for folder in (files / "train", files / "test" / "cat"):
-        ours = viewfuse("predict", run, folder, "--out", root / "p.csv")
-        theirs = python(script, "predict", folder, head, SIZE)
-        row(
-            f"predict {len(list(folder.rglob('*.jpg'))):,}",
-            ours[0],
-            theirs[0],
-            theirs[0] / ours[0],
-            "",
-        )
+    compare(f"train on {COUNT:,}", theirs[0], ours)
+    for folder in (files, files / "test" / "cat"):
+        ours = [viewfuse("predict", run, folder, "--out", out, "--overwrite")[0] for run in runs]
+        plain = python(script, "predict", folder, head, SIZE)[0]
+        compare(f"predict {len(list(folder.rglob('*.jpg'))):,}", plain, ours)
+    scores = [json.loads((run / "metrics.json").read_text())["test"]["accuracy"] for run in runs]
+    row("accuracy", re.search(r"accuracy (\S+%)", theirs[2])[1], *(f"{x:.1%}" for x in scores))
+
+    predict, alone = ["predict", root / "default", "--probabilities", "--overwrite"], root / "1.csv"
+    for _ in range(2):
+        seconds = viewfuse(*predict, files, "--out", out, cache=root / "cache")[0]
+    row(f"predict {COUNT:,} again, s", seconds)
+    viewfuse(*predict, path, "--out", alone)
+    among, alone = (pd.read_csv(file, index_col="id").filter(like="p_") for file in (out, alone))
+    own = among[among.index.str.endswith(f"/{path.name}")]
+    row("one file alone, or among all", f"{np.abs(own.to_numpy() - alone.to_numpy()).max():.1e}")

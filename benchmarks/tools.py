@@ -54,10 +54,10 @@ def race(*rivals: Callable[[], object], seconds: float = 1.0, rounds: int = 5) -
     return list(map(statistics.median, times))
 
 
-def python(*args: object) -> tuple[float, float, str]:
-    """A fresh process's seconds, peak megabytes and output, with viewfuse's cache cold."""
-    with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryFile("w+") as log:
-        began, env = time.perf_counter(), os.environ | {"VIEWFUSE_CACHE": cache}
+def python(*args: object, cache: Path | None = None) -> tuple[float, float, str]:
+    """A fresh process's seconds, peak megabytes and output, by default with a cold cache."""
+    with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryFile("w+") as log:
+        began, env = time.perf_counter(), os.environ | {"VIEWFUSE_CACHE": str(cache or empty)}
         process = subprocess.Popen(
             [sys.executable, *map(str, args)], stdout=log, stderr=log, env=env
         )
@@ -69,5 +69,5 @@ def python(*args: object) -> tuple[float, float, str]:
         return seconds, usage.ru_maxrss / 1024, log.read()
 
 
-def viewfuse(*args: object) -> tuple[float, float, str]:
-    return python("-m", "viewfuse", *args)
+def viewfuse(*args: object, cache: Path | None = None) -> tuple[float, float, str]:
+    return python("-m", "viewfuse", *args, cache=cache)

@@ -16,6 +16,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 torch.set_num_threads(1)  # the suite runs one worker per core
 
 

@@ -20,8 +20,9 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SOURCE = ROOT / "src/viewfuse"
 ORDER = """
-regularizers errors files storage ownership progress settings runtime checkpoints models formats
-data views loading inference evaluation learners report runs workflows studies papers estimator cli
+regularizers errors files storage cache ownership progress settings runtime checkpoints models
+formats data views loading inference evaluation learners report runs workflows studies papers
+estimator cli
 """.split()
 
 

@@ -78,6 +78,11 @@ def warn(*notes: str) -> None:
         warnings.warn(_in_callers_words(note), InputWarning, stacklevel=depth + 1)
 
 
+def is_out_of_memory(error: Exception) -> bool:
+    """pandas' parser and torch's CPU and MPS allocators have only their text to say so."""
+    return isinstance(error, MemoryError) or bool(re.search("(out of|allocate) memory", str(error)))
+
+
 @contextmanager
 def reading(path: object, what: str, fix: str) -> Iterator[None]:
     """Blame the file for what a parser raises, which on damaged input can be almost anything.
@@ -89,8 +94,7 @@ def reading(path: object, what: str, fix: str) -> Iterator[None]:
     except InputError, ImportError, NameError:
         raise
     except Exception as error:
-        # pandas' parser has only its text to say so.
-        if isinstance(error, MemoryError) or "out of memory" in str(error):
+        if is_out_of_memory(error):
             raise InputError(
                 f"{path}: ran out of memory while reading it. Use less of it, or a larger machine. "
                 "If the file is small, it is damaged."

@@ -1,5 +1,7 @@
 """The device, precision and processes that a job is handed."""
 
+import math
+import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
@@ -7,16 +9,31 @@ from typing import Any, Self, TypeVar
 
 import torch
 import torch.distributed as dist
+from torch import Tensor
 
-from viewfuse.errors import InputError
+from viewfuse.errors import InputError, is_out_of_memory, warn
+from viewfuse.settings import TrainingPrecision
 from viewfuse.storage import digest
 
 T = TypeVar("T")
 
 
+def _has_kernels(device: torch.device) -> bool:
+    """A CUDA build of torch leaves out the older GPUs, such as the V100."""
+    if device.type != "cuda" or torch.version.hip:
+        return True
+    major, minor = torch.cuda.get_device_capability(device)
+    built = [int(re.sub(r"\D", "", name)) for name in torch.cuda.get_arch_list()]
+    return min(built, default=0) <= 10 * major + minor
+
+
 def pick_device(name: str | None) -> torch.device:
     best = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
+    too_old = "this build of torch has no kernels for your GPU; see pytorch.org for one that has"
     if name in (None, "auto"):
+        if best and not _has_kernels(best):
+            warn(f"Using the CPU, as {too_old}.")
+            best = None
         return best or torch.device("cpu")
     try:
         device = torch.device(str(name))
@@ -28,13 +45,34 @@ def pick_device(name: str | None) -> torch.device:
     ):
         choices = f"cpu or {best.type} ({count} of them)" if best else "cpu"
         raise InputError(f"there is no device {name} here; give {choices}")
+    if not _has_kernels(device):
+        raise InputError(too_old)
     return device
 
 
-def has_fast_bfloat16(device: torch.device) -> bool:
+def fastest_precision(device: torch.device) -> TrainingPrecision:
+    """To train in. GPUs before Ampere, such as the T4, are fast only at float16."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
+        return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
+    is_fast = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return "bfloat16" if is_fast else "float32"
+
+
+def to_device(tensor: Tensor, device: torch.device) -> Tensor:
+    """CUDA need not stop for a copy from pinned memory. On MPS that would corrupt the data."""
+    if device.type == "cuda" and tensor.is_cpu:
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
+
+
+def in_halves_if_needed(compute: Callable[[Tensor], Tensor], batch: Tensor) -> Tensor:
+    """For when the device may lack the memory."""
+    try:
+        return compute(batch)
+    except RuntimeError as error:
+        if len(batch) == 1 or not is_out_of_memory(error):
+            raise
+    return torch.cat([in_halves_if_needed(compute, half) for half in batch.chunk(2)])
 
 
 @dataclass(frozen=True)
@@ -42,21 +80,25 @@ class Runtime:
     """With a `world_size` above 1, the caller has set up the default process group."""
 
     device: torch.device
-    bfloat16: bool = False
+    precision: TrainingPrecision = "float32"
+    """Of training steps."""
     rank: int = 0
     world_size: int = 1
 
     @classmethod
     def on(cls, device: str | None = None, rank: int = 0, world_size: int = 1) -> Self:
         chosen = pick_device(device)
-        return cls(chosen, has_fast_bfloat16(chosen), rank, world_size)
+        return cls(chosen, fastest_precision(chosen), rank, world_size)
 
-    def with_precision(self, precision: str | None) -> Self:
-        return self if precision is None else replace(self, bfloat16=precision == "bfloat16")
+    def with_precision(self, precision: TrainingPrecision | None) -> Self:
+        return replace(self, precision=precision or self.precision)
 
     @property
-    def precision(self) -> str:
-        return "bfloat16" if self.bfloat16 else "float32"
+    def memory(self) -> float:
+        """An accelerator's, in bytes. It is infinite where that is unknown."""
+        if self.device.type == "cuda":
+            return torch.cuda.get_device_properties(self.device).total_memory
+        return torch.mps.recommended_max_memory() if self.device.type == "mps" else math.inf
 
     @property
     def on_cpu(self) -> bool:
@@ -67,7 +109,8 @@ class Runtime:
         return self.rank == 0
 
     def autocast(self) -> AbstractContextManager[Any]:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)
+        dtype = torch.float16 if self.precision == "float16" else torch.bfloat16
+        return torch.autocast(self.device.type, dtype, enabled=self.precision != "float32")
 
     def gather(self, value: T) -> list[T]:
         if self.world_size == 1:

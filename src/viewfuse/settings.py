@@ -16,6 +16,8 @@ Weight = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 ColumnType = Literal["number", "category", "text", "date"]
 ExpertKind = Literal["kernel", "linear", "trees", "network"]
+EncoderPrecision = Literal["float32", "bfloat16", "int8"]
+TrainingPrecision = Literal["float32", "bfloat16", "float16"]
 Side = Annotated[int, Field(ge=8, le=2048)]
 
 
@@ -113,6 +115,8 @@ class ImageSettings(Section):
     flip: bool | None = None
     preprocess: Literal["none", "mean", "zca", "lcn"] = "none"
     backbone_size: Side | None = None
+    precision: EncoderPrecision | None = None
+    denoise: bool = True
 
 
 class DepthSettings(Section):
@@ -123,8 +127,12 @@ class DepthSettings(Section):
 
 
 class MeshSettings(Section):
-    views: Annotated[int, Field(ge=1, le=360)] = 12
+    views: Annotated[int, Field(ge=1, le=360)] | None = None
     up: Literal["x", "y", "z"] | None = None
+
+    @property
+    def view_count(self) -> int:
+        return self.views or 12
 
 
 class TextSettings(Section):
@@ -163,7 +171,7 @@ class TrainSettings(Section):
     view_dropout: Share = 0.15
     damage: Share = 0.2
     refit: bool | None = None
-    precision: Literal["float32", "bfloat16"] | None = None
+    precision: TrainingPrecision | None = None
     checkpoint_seconds: Weight = 10.0
 
 

@@ -43,6 +43,11 @@ def test_tuning_leaves_the_default_only_for_a_clear_gain():
 
 def test_corruption_spares_one_view_of_every_sample():
     views = [torch.randn(500, 4), torch.randn(500, 3), torch.zeros(500, 2)]
-    corrupted, _ = corrupt_views(views, [1] * 3, TrainSettings(view_dropout=0.4, damage=0.5))
+    corrupted, _ = corrupt_views(
+        views,
+        np.stack([x.any(1) for x in views]),
+        [1] * 3,
+        TrainSettings(view_dropout=0.4, damage=0.5),
+    )
     intact = torch.stack([(a == b).all(1) for a, b in zip(views[:2], corrupted, strict=False)])
     assert intact.any(0).all() and not intact.all(0).all() and not corrupted[2].any()

@@ -1,7 +1,7 @@
 """The command line: parsing and printing only. Heavy imports wait until a command runs."""
 
+import io
 import os
-import re
 import signal
 import sys
 import warnings
@@ -39,6 +39,9 @@ def main() -> None:
     # Leaving by an exception removes partial files and frees the lock.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     errors.on_command_line = True
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a redirected one may lack a name's letters
+            stream.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
             _print_notes_once()
@@ -49,12 +52,12 @@ def main() -> None:
         place = f"{error.filename}: " if error.filename else ""
         problem = f"{place}{error.strerror or error}. Mend that and run the command again."
     except (MemoryError, RuntimeError) as error:
-        # torch's CPU and MPS allocators raise a plain RuntimeError, so only the text can tell.
-        if not (isinstance(error, MemoryError) or re.search("(of|allocate) memory", str(error))):
+        if not errors.is_out_of_memory(error):
             raise
         problem = (
             "out of memory. For a table, use fewer rows or columns. For images, lower "
-            "train.batch_size, images.size or data.memory_gb."
+            "images.size or data.memory_gb, or set model.finetune to false. To train with other "
+            "settings in the same folder, pass --overwrite."
         )
     finally:
         errors.on_command_line = False

@@ -69,8 +69,8 @@ Arms = Annotated[
     option("Run this arm and its baseline, or all; may be repeated.", "NAME", "--arm"),
 ]
 Precision = Annotated[
-    Literal["float32", "bfloat16"] | None,
-    option("Default: bfloat16 for 500 or more images, if that is faster."),
+    Literal["float32", "bfloat16", "int8"] | None,
+    option("Of a frozen image encoder. Default: the run's own."),
 ]
 
 

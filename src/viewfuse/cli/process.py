@@ -42,10 +42,16 @@ def tracking(name: str | None, out: Path, runtime: Runtime) -> Iterator[Tracker 
         raise InputError(f"the tracker {name} is not installed; install it{others}")
     accelerator = Accelerator(cpu=runtime.on_cpu, log_with=name, project_dir=out / "logs")
 
+    earlier = latest = 0
+
     def log(metrics: dict[str, float], step: int) -> None:
+        nonlocal earlier, latest
+        if step <= latest:  # each stage counts from 0, and wandb drops a step that goes back
+            earlier += latest
+        latest = step
         if not accelerator.trackers:
             accelerator.init_trackers(out.resolve().name)
-        accelerator.log(metrics, step)
+        accelerator.log(metrics, earlier + step)
 
     yield log
     for tracker in accelerator.trackers:

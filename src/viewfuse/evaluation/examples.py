@@ -66,7 +66,7 @@ def _heat_map(
     model: Classifier, loaders: Sequence[ViewLoader], view: int, row: int, runtime: Runtime
 ) -> str | None:
     """Of the predicted class's log-odds, with the other views as they are."""
-    loader, rows = replace(loaders[view], cached=None).in_precision_of(runtime), np.array([row])
+    loader, rows = replace(loaders[view], cached=None), np.array([row])
     sample = loader.raw(rows)[0]
     if (covered := loader.view.occlusions(sample)) is None:
         return None

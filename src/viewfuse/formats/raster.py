@@ -1,6 +1,8 @@
 """A z-buffer rasterizer that needs no display, OpenGL or GPU."""
 
 import math
+from functools import partial
+from typing import Any
 
 import numba
 import numpy as np
@@ -10,6 +12,13 @@ ELEVATION = math.radians(30)
 FILL = 0.92  # the share of the image that the widest view spans
 DEPTH_STEPS = 1 << 21
 EMPTY = np.iinfo(np.int32).max
+
+
+def _compiled(function: Any, **options: Any) -> Any:
+    try:
+        return numba.njit(function, cache=True, nogil=True, **options)
+    except RuntimeError:  # there is no folder to write to, as in a container without root
+        return numba.njit(function, nogil=True, **options)
 
 
 def draw_ring(
@@ -29,7 +38,7 @@ def draw_ring(
     return _draw_views(np.ascontiguousarray(vertices), faces, cameras, size)
 
 
-@numba.njit(cache=True, nogil=True)
+@_compiled
 def _draw_views(
     vertices: NDArray[np.float64], faces: NDArray[np.int32], cameras: NDArray[np.float64], size: int
 ) -> NDArray[np.uint8]:
@@ -55,7 +64,7 @@ def _draw_views(
     return images
 
 
-@numba.njit(cache=True, nogil=True)
+@_compiled
 def _project(
     vertices: NDArray[np.float64], camera: NDArray[np.float64], points: NDArray[np.float64]
 ) -> None:
@@ -65,7 +74,7 @@ def _project(
             points[i, axis] = camera[axis, 0] * x + camera[axis, 1] * y + camera[axis, 2] * z
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@partial(_compiled, inline="always")
 def _draw_face(
     points: NDArray[np.float64], face: NDArray[np.int32], nearest: NDArray[np.int32], far: float
 ) -> None:

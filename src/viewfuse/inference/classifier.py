@@ -7,10 +7,7 @@ from torch import Tensor, nn
 
 from viewfuse.data import Dataset
 from viewfuse.models.network import Output
-from viewfuse.runtime import Runtime
 from viewfuse.views import Preprocessor, View, ViewLoader
-
-MIN_BFLOAT16_PASSES = 500  # below this, casting a pretrained encoder saves too little
 
 
 class Classifier(nn.Module):
@@ -39,11 +36,6 @@ class Classifier(nn.Module):
     @property
     def dtype(self) -> torch.dtype:
         return self.temperature.dtype
-
-    def runtime_for(self, samples: int, runtime: Runtime, precision: str | None = None) -> Runtime:
-        """Predict in float32, unless a large job for a pretrained encoder gains from bfloat16."""
-        is_large = samples * sum(v.pretrained_passes for v in self.views) >= MIN_BFLOAT16_PASSES
-        return runtime.with_precision(precision or (None if is_large else "float32"))
 
     def loaders(self, dataset: Dataset) -> list[ViewLoader]:
         """For new data, whose views are aligned with the classifier's."""

@@ -9,12 +9,14 @@ import torch
 from torch import Tensor
 
 from viewfuse.data import Rows
+from viewfuse.errors import is_out_of_memory
 from viewfuse.inference.classifier import Classifier
 from viewfuse.progress import Progress
 from viewfuse.runtime import Runtime
 from viewfuse.views import ViewLoader, in_chunks, load_ahead
 
 MISSING = "missing"
+Compute = Callable[[Rows, list[Tensor]], Sequence[Tensor]]
 
 
 class Corruption(NamedTuple):
@@ -42,7 +44,6 @@ def feature_chunks(
     """Each view's features, one chunk at a time, so that memory does not grow with the data."""
     altered = () if corruption.name == MISSING else corruption.views
     loaders = [replace(x, cached=None) if x.view.name in altered else x for x in loaders]
-    loaders = [loader.in_precision_of(runtime) for loader in loaders]
 
     @torch.no_grad()
     def features_of(loader: ViewLoader, batch: Tensor, first_row: int) -> Tensor:
@@ -59,8 +60,21 @@ def feature_chunks(
         yield rows, [features_of(*pair, int(rows[0])).to(model.dtype) for pair in pairs]
 
 
+@torch.no_grad()
+def _computed(compute: Compute, rows: Rows, features: list[Tensor]) -> list[Tensor]:
+    """In halves, if the device lacks the memory."""
+    try:
+        return [part.cpu() for part in compute(rows, features)]
+    except RuntimeError as error:
+        if len(rows) == 1 or not is_out_of_memory(error):
+            raise
+    halves = slice(len(rows) // 2), slice(len(rows) // 2, None)
+    parts = [_computed(compute, rows[half], [x[half] for x in features]) for half in halves]
+    return list(map(torch.cat, zip(*parts, strict=True)))
+
+
 def map_samples(
-    compute: Callable[[Rows, list[Tensor]], Sequence[Tensor]],
+    compute: Compute,
     model: Classifier,
     loaders: Sequence[ViewLoader],
     rows: Rows,
@@ -76,8 +90,7 @@ def map_samples(
     local_chunks, results = chunks[runtime.rank :: processes], []
     with (progress or Progress()).task("Classifying", sum(map(len, local_chunks))) as advance:
         for chunk, features in feature_chunks(model, loaders, local_chunks, runtime, corruption):
-            with torch.no_grad(), runtime.autocast():
-                results.append([part.cpu() for part in compute(chunk, features)])
+            results.append(_computed(compute, chunk, features))
             advance(len(chunk))
     by_process = runtime.gather(results)
     ordered = [by_process[i % processes][i // processes] for i in range(len(chunks))]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -17,8 +18,9 @@ from viewfuse.progress import Progress
 from viewfuse.runtime import Runtime
 from viewfuse.settings import Settings
 from viewfuse.storage import digest
-from viewfuse.views import Preprocessor, View, ViewLoader, fit_views, with_cached_features
+from viewfuse.views import Preprocessor, View, ViewLoader, fit_views, with_encoded_rows
 
+REPAIR_SAMPLES = 128  # enough to show what ordinary samples are like
 Encoders = Mapping[str, nn.Module]
 """The user's own modules, by view."""
 Tracker = Callable[[dict[str, float], int], None]
@@ -70,11 +72,11 @@ class FitContext:
         for view in fit_views(self.dataset, rows, settings):
             # A frozen encoder learns nothing from the rows, so its features serve every split.
             fitted_on = None if view.encoder_mode == "frozen" else rows.tobytes()
-            key = view, fitted_on, first_weights(settings), settings.train.precision
+            key = view, fitted_on, first_weights(settings)
             loader = self.reuse(view.name, key, partial(self._encoded, view, settings, rows))
             shared, finish = loader.preprocessor, copy.deepcopy(loader.preprocessor.finish)
             loader.fit(finish, rows, nn.Identity())
-            preprocessor = Preprocessor(shared.scale, shared.encode, finish)
+            preprocessor = Preprocessor(shared.scale, shared.encode, finish, shared.repair)
             loaders.append(replace(loader, preprocessor=preprocessor))
         return loaders
 
@@ -86,9 +88,10 @@ class FitContext:
             preprocessor = view.preprocessor(first_weights(settings)).to(device).eval()
         loader = ViewLoader(view, preprocessor, data, raw, device)
         loader.fit(preprocessor.scale, rows, nn.Identity())
+        some = np.random.default_rng(0).permutation(rows[data.present[rows]])[:REPAIR_SAMPLES]
+        loader.fit(preprocessor.repair, np.sort(some), preprocessor.scale)
         loader.fit(preprocessor.encode, rows, preprocessor.scale)
-        runtime = self.runtime.with_precision(settings.train.precision)
-        return with_cached_features(loader, self.rows, runtime, self.progress)
+        return with_encoded_rows(loader, self.rows, memory, self.runtime, self.progress)
 
     def classifier(self, loaders: list[ViewLoader], head: nn.Module) -> Classifier:
         views, preprocessors = [x.view for x in loaders], [x.preprocessor for x in loaders]

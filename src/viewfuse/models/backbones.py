@@ -1,25 +1,21 @@
 """Networks that turn standardised images, (batch, channels, height, width), into features."""
 
-import difflib
-import logging
-from typing import Any, NamedTuple
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from viewfuse.errors import InputError
+from viewfuse.models import timm_models
 from viewfuse.models.image_preprocessing import PIXEL_MIDDLE, PIXEL_STEP
+from viewfuse.models.int8_transformer import Int8Transformer
+from viewfuse.models.timm_models import Weights
+from viewfuse.settings import EncoderPrecision
 
 SMALL_CNN = "cnn"
 DEFAULT_PRETRAINED = "vit_small_patch14_dinov2.lvd142m"
-
-
-class Weights(NamedTuple):
-    """Where an encoder's first weights come from. By default they are random."""
-
-    pretrained: bool = False
-    file: str | None = None
 
 
 def conv_block(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> list[nn.Module]:
@@ -43,62 +39,56 @@ class SmallCNN(nn.Sequential):
         super().__init__(*layers, nn.AdaptiveMaxPool2d(1), nn.Flatten())
 
 
+_INT8_COPIES = WeakKeyDictionary[nn.Module, Int8Transformer]()  # these cannot be copied or pickled
+
+
 class TimmBackbone(nn.Module):
-    """Any timm model without its classifier, resizing and normalising as its weights expect."""
+    """Any timm model without its classifier, resizing and normalising as its weights expect.
+
+    A `precision` below float32 is for a frozen one. Rounding that coarse would let a batch's size
+    change the features, so the images then go one at a time.
+    """
 
     gain: Tensor
     offset: Tensor
 
-    def __init__(self, name: str, size: int, weights: Weights) -> None:
+    def __init__(
+        self,
+        name: str,
+        size: int,
+        weights: Weights,
+        blueprint: str | None = None,
+        precision: EncoderPrecision = "float32",
+    ) -> None:
         super().__init__()
-        self.size = size
-        self.net: Any = _create(name, size, weights)
+        self.size, self.precision = size, precision
+        net: Any = timm_models.create(name, size, weights, blueprint)
+        self.net, self.width = net, net.head_hidden_size
         expected: Any = self.net.pretrained_cfg
         mean, std = (torch.tensor(expected[key]).view(-1, 1, 1) for key in ("mean", "std"))
         self.register_buffer("gain", PIXEL_STEP / 255 / std)
         self.register_buffer("offset", (PIXEL_MIDDLE / 255 - mean) / std)
 
-    def cast_to_bfloat16(self) -> None:
-        for module in self.net.bfloat16().modules():
-            if hasattr(module, "fused_attn") and self.gain.is_cpu:
-                module.fused_attn = False  # timm's switch; at our few tokens it is slower
+    def extra_repr(self) -> str:
+        return f"size={self.size}, precision={self.precision}"
 
-    def forward(self, images: Tensor) -> Tensor:
+    def _as_expected(self, images: Tensor) -> Tensor:
         images = images[:, :3]  # of depth, the normals
         if images.shape[-1] != self.size:
             shrinking = images.shape[-1] > self.size
             images = F.interpolate(images, self.size, mode="bicubic", antialias=shrinking)
-        images = images * self.gain + self.offset
-        dtype = next(self.net.parameters()).dtype
-        return self.net(images.to(dtype).contiguous(memory_format=torch.channels_last))
+        return (images * self.gain + self.offset).contiguous(memory_format=torch.channels_last)
 
-
-def _create(name: str, size: int, weights: Weights) -> nn.Module:
-    import timm  # takes seconds, and tables never need it
-
-    if ":" in name or not timm.is_model(name):
-        nearest = ", ".join(difflib.get_close_matches(name, timm.list_models(), cutoff=0.4))
-        raise InputError(
-            f"there is no model {name!r}. Give auto, {SMALL_CNN}, one of the papers' networks or "
-            f"a timm name, such as {nearest or 'resnet18'}."
-        )
-    options: dict[str, Any] = {"pretrained": weights.pretrained, "num_classes": 0}
-    if weights.file:
-        options["pretrained_cfg_overlay"] = {"file": weights.file}
-    if timm.get_pretrained_cfg_value(name.partition(".")[0], "fixed_input_size"):
-        options["img_size"] = size
-    hub_log = logging.getLogger("huggingface_hub")
-    level = hub_log.level
-    hub_log.setLevel(logging.ERROR)  # it logs each retry; the error below says it once
-    try:
-        return timm.create_model(name, **options)
-    except Exception as error:
-        raise InputError(
-            f"cannot get {name} ({str(error).splitlines()[0][:160]}). Offline, train from scratch "
-            f"with --model {SMALL_CNN}, or set model.weights to a local safetensors file."
-        ) from error
-    finally:
-        hub_log.setLevel(level)
+    def forward(self, images: Tensor) -> Tensor:
+        if self.precision == "float32" or torch.compiler.is_exporting():
+            return self.net(self._as_expected(images))
+        singles = [self._as_expected(image.contiguous()[None]) for image in images]
+        if self.precision == "bfloat16":
+            with torch.autocast(images.device.type, torch.bfloat16):
+                return torch.cat([self.net(single) for single in singles])
+        if self not in _INT8_COPIES:
+            _INT8_COPIES[self] = Int8Transformer(self.net.state_dict())
+        return _INT8_COPIES[self](torch.cat(singles))
 
 
 def output_width(encoder: nn.Module, example: Tensor) -> int:

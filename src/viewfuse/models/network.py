@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from viewfuse.settings import Section
@@ -70,7 +71,9 @@ class ByteDropout(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if not (self.training and self.dropped):
             return x
-        words = torch.empty(-(-x.numel() // 8), dtype=torch.int64, device=x.device)
+        if not x.is_cpu:  # MPS cannot draw whole words, and no accelerator needs to
+            return F.dropout(x, self.dropped / 256)
+        words = torch.empty(-(-x.numel() // 8), dtype=torch.int64)
         draws = words.random_(-(2**63), None).view(torch.uint8)[: x.numel()].view(x.shape)
         return x * draws.ge_(self.dropped).to(x.dtype).mul_(256 / (256 - self.dropped))
 

@@ -46,8 +46,8 @@ class BalancedBatchSampler(Sampler[list[int]]):
             raise ValueError(f"per_class must be from 1 to batch_size; got {per_class}")
         if not 0 <= rank < world_size:
             raise ValueError(f"rank must be from 0 to world_size - 1; got {rank}")
-        _, self._classes, self._sizes = torch.as_tensor(labels).unique(
-            return_inverse=True, return_counts=True
+        _, self._classes, self._sizes = (
+            torch.as_tensor(labels).cpu().unique(return_inverse=True, return_counts=True)
         )
         self.batch_size, self.per_class, self.seed = batch_size, per_class, seed
         self.rank, self.world_size, self.epoch = rank, world_size, 0

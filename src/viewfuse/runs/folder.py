@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import safetensors.torch
@@ -24,6 +24,7 @@ from viewfuse.runs.limits import Limits
 from viewfuse.runs.migrations import from_format_1
 from viewfuse.runs.run import IMPORTANCE, Run
 from viewfuse.runtime import Runtime
+from viewfuse.settings import EncoderPrecision
 from viewfuse.views import KINDS
 
 FORMAT_VERSION = 2
@@ -50,8 +51,11 @@ def check_destination(out: Path, resume: bool, overwrite: bool) -> None:
             "away, or choose another --out."
         )
     elif not (resume or overwrite):
-        choice = "--resume to go on with it" if begun else "--overwrite to replace it"
-        raise InputError(f"{out}: already holds a run. Pass {choice}, or choose another --out.")
+        choice = "--resume to go on with it, " if begun else ""
+        raise InputError(
+            f"{out}: already holds a run. Pass {choice}--overwrite to replace it, or choose "
+            "another --out."
+        )
 
 
 def _as_bytes(named: Mapping[str, Tensor]) -> bytes:
@@ -99,6 +103,7 @@ def save(run: Run, folder: Path, report: str = "") -> None:
             storage.write(partial, files[name])
         _replace_tables(run, folder)
         (folder / DESCRIPTION).unlink(missing_ok=True)
+    storage.sync_folder(folder)
 
 
 def _read(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -119,7 +124,7 @@ def load(
     run: str | os.PathLike[str],
     device: str | None = None,
     encoders: Encoders | None = None,
-    precision: Literal["float32", "bfloat16"] | None = None,
+    precision: EncoderPrecision | None = None,
 ) -> Run:
     """Open a trained run. Nothing in its folder is executed, and nothing is downloaded.
 
@@ -131,9 +136,9 @@ def load(
         Such as "cpu", "cuda:1" or "mps". By default, the fastest.
     encoders : mapping of str to torch.nn.Module, optional
         The modules that training was given. Copies of them get the run's weights.
-    precision : {"float32", "bfloat16"}, optional
-        By default float32, except that 500 or more images go through a pretrained encoder in
-        bfloat16 where the hardware is fast at it.
+    precision : {"float32", "bfloat16", "int8"}, optional
+        The arithmetic of any frozen image encoder. By default, the one that the run was trained
+        and tested with. All else is float32.
 
     Returns
     -------
@@ -163,6 +168,7 @@ def load(
         metrics = json.loads(has[METRICS].read_bytes()) if METRICS in has else {}
         trained_on = np.fromfile(has[FINGERPRINTS], "<u4") if FINGERPRINTS in has else None
         limits = Limits.from_tensors(load_file(has[LIMITS])) if LIMITS in has else None
+    views = [view.in_precision(precision) for view in views] if precision else views
     if needed := sorted(set(user_encoders) - set(encoders)):
         raise InputError(
             f"{folder}: was trained with your own modules for {format_list(needed)}. Open it in "
@@ -178,4 +184,4 @@ def load(
     classifier.to(runtime.device)
     parts = classifier, learner, schema, runtime, user_encoders, record, metrics
     tables: dict[str, Any] = {name: has[name].absolute() for name in TABLES if name in has}
-    return Run(*parts, precision, trained_on, limits, description.get("positive"), tables)
+    return Run(*parts, trained_on, limits, description.get("positive"), tables)

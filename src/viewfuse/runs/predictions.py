@@ -124,7 +124,7 @@ def prediction_tables(
     run: Run, dataset: Dataset, wanted: Wanted, progress: Progress
 ) -> Iterator[pd.DataFrame]:
     """Indexed by id. Where some sample lacks a view, a last column says which each one lacks."""
-    model, runtime = run.classifier, run.runtime_for(len(dataset))
+    model, runtime = run.classifier, run.runtime
     classes, ids, loaders = run.classes, dataset.names, model.loaders(dataset)
     sets = _calibration(run, wanted.coverage) if wanted.coverage else None
     has_threshold = wanted.sensitivity or wanted.specificity
@@ -165,8 +165,6 @@ def prediction_tables(
     chunks = in_chunks(np.arange(len(dataset)), model.views, large=not runtime.on_cpu)
     with progress.task("Predicting", len(dataset)) as advance:
         for rows, features in feature_chunks(model, loaders, chunks, runtime):
-            with runtime.autocast():
-                columns = columns_of(rows, features)
-            yield pd.DataFrame(columns, pd.Index(ids[rows], name="id"))
+            yield pd.DataFrame(columns_of(rows, features), pd.Index(ids[rows], name="id"))
             advance(len(rows))
     _note_unfamiliar(odd, len(dataset))

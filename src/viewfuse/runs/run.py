@@ -1,5 +1,6 @@
 """A trained model, ready to predict."""
 
+import copy
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -88,7 +89,6 @@ class Run:
     user_encoders: list[str]
     record: dict[str, Any]
     metrics: dict[str, Any] = field(default_factory=dict)
-    precision: str | None = None
     trained_on: Fingerprints | None = None
     limits: Limits | None = None
     positive: str | None = None
@@ -97,6 +97,15 @@ class Run:
 
     def __repr__(self) -> str:
         return f"Run({len(self.classes)} classes; views {format_list(self.views, 12)})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds no tensor on a device, so that it opens on any machine."""
+        on_cpu = self.classifier if self.runtime.on_cpu else copy.deepcopy(self.classifier).cpu()
+        return vars(self) | {"classifier": on_cpu, "runtime": self.runtime.on_cpu}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, runtime=Runtime.on("cpu" if state["runtime"] else None))
+        self.classifier.to(self.runtime.device)
 
     @property
     def classes(self) -> NDArray[Any]:
@@ -209,7 +218,7 @@ class Run:
             return [contributions(model, features, model.classify(features).logits)]
 
         loaders, rows = model.loaders(dataset), np.arange(len(dataset))
-        return map_samples(shares, model, loaders, rows, self.runtime_for(len(rows)))[0].numpy()
+        return map_samples(shares, model, loaders, rows, self.runtime)[0].numpy()
 
     def inputs(self, data: Any) -> dict[str, NDArray[Any]]:
         """The arrays that the exported ONNX file takes, by input name. See `Run` for `data`."""
@@ -231,7 +240,7 @@ class Run:
         rows = dataset.test_rows if len(dataset.test_rows) else np.arange(len(dataset))
         if not len(rows := rows[dataset.labels[rows] != ""]):
             raise InputError(f"{dataset.source}: its test split has no labels; use predict")
-        loaders, runtime = self.classifier.loaders(dataset), self.runtime_for(len(rows))
+        loaders, runtime = self.classifier.loaders(dataset), self.runtime
         logits = predict(self.classifier, loaders, rows, runtime, progress=progress).logits
         targets, groups = torch.from_numpy(dataset.targets(classes)), group_codes(dataset)
         metrics = score(logits, targets[rows], classes, groups[rows], self.positive_number)
@@ -250,15 +259,7 @@ class Run:
     def predictions(self, data: Any, progress: Progress | None = None) -> Predictions:
         dataset = self.read(data)
         loaders, rows = self.classifier.loaders(dataset), np.arange(len(dataset))
-        return predict(
-            self.classifier, loaders, rows, self.runtime_for(len(rows)), progress=progress
-        )
-
-    def runtime_for(self, samples: int) -> Runtime:
-        runtime = self.classifier.runtime_for(samples, self.runtime, self.precision)
-        if runtime.bfloat16 and not self.precision:
-            warn("Using bfloat16 for speed; the precision float32 is exact.")
-        return runtime
+        return predict(self.classifier, loaders, rows, self.runtime, progress=progress)
 
     def read(
         self, data: Any, overrides: Overrides | None = None, progress: Progress | None = None

@@ -33,7 +33,7 @@ class Evaluation:
         return self.predict(self.rows)
 
     def predict(self, rows: Rows, corruption: Corruption = CLEAN) -> Predictions:
-        runtime = self.context.runtime.with_precision(self.fitted.settings.train.precision)
+        runtime = self.context.runtime
         return predict(self.fitted.classifier, self.fitted.loaders, rows, runtime, corruption)
 
     def correct(self, corruption: Corruption | None = None) -> Tensor:

@@ -2,12 +2,13 @@
 
 from viewfuse.views.augmentation import Warp
 from viewfuse.views.base import View
+from viewfuse.views.encoded import with_encoded_rows
 from viewfuse.views.encoder_settings import (
     cheaper_encoders,
     complete_encoder_settings,
     encoder_candidates,
+    encoder_shortcuts,
 )
-from viewfuse.views.feature_cache import with_cached_features
 from viewfuse.views.kinds import (
     KINDS,
     fit_views,

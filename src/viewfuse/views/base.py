@@ -12,10 +12,11 @@ from torch import Tensor, nn
 
 from viewfuse.data import Digests, Rows, ViewData, item_digest
 from viewfuse.models.backbones import Weights
-from viewfuse.settings import Section, Settings, TrainSettings
+from viewfuse.settings import EncoderPrecision, Section, Settings, TrainSettings
 from viewfuse.views.augmentation import Warp
 from viewfuse.views.decoding import Batches, DecodedBatches
-from viewfuse.views.preprocessor import FrozenEncoder, Preprocessor
+from viewfuse.views.frozen import FrozenEncoder
+from viewfuse.views.preprocessor import Preprocessor
 
 EncoderMode = Literal["none", "frozen", "fine-tuned", "from scratch"]
 
@@ -86,6 +87,10 @@ class View(Section):
     def open(self, data: ViewData, memory: float) -> Batches:
         """Serve raw batches of `data`, keeping at most `memory` bytes of decoded files."""
         return DecodedBatches(self.decode, data.values, self.example(1)[0].numpy(), memory)
+
+    def in_precision(self, precision: EncoderPrecision) -> Self:
+        """With that arithmetic in any frozen encoder that offers a choice."""
+        return self
 
     def for_device(self, raw: Tensor) -> Tensor:
         """A raw batch in a type that every device has, as float64 is not."""
@@ -214,7 +219,7 @@ class View(Section):
 
     @property
     def caches_features(self) -> bool:
-        """Whether preprocessing is slow enough to be done once, and kept on disk."""
+        """Whether preprocessing is slow enough to be done only once in a job."""
         return self.encoder_mode == "frozen"
 
     @property

@@ -8,14 +8,28 @@ import numpy as np
 from viewfuse.data import Dataset, Rows
 from viewfuse.errors import InputError, format_list
 from viewfuse.models.backbones import DEFAULT_PRETRAINED, SMALL_CNN
+from viewfuse.models.timm_models import has_layer_norm, own_size, takes_size
 from viewfuse.runtime import Runtime
 from viewfuse.settings import Overrides, Settings
 from viewfuse.views.images import Images
 from viewfuse.views.kinds import KINDS, fit_views
+from viewfuse.views.mesh import Mesh
 
 SMALL_IMAGE = 64  # px; up to here, a network from scratch can beat a pretrained one
-CPU_IMAGE_ALLOWANCE = 48_000  # of 112 px: minutes on a laptop with bfloat16
-BFLOAT16_SPEEDUP = 3
+CPU_IMAGE_ALLOWANCE = 16_000  # of 112 px in float32: minutes on a laptop
+INT8_SPEEDUP = 2
+MANY_PASSES = 500  # with fewer, exact features at the full size take only seconds
+MIN_FINE_TUNING_BYTES = 3.5e9
+MIN_TRIAL_SAMPLES, FEW_RENDERS = 150, 6
+
+
+class Shortcut(NamedTuple):
+    """A `cheap` value of a setting, to take if a trial shows it to be as good as the `rival`."""
+
+    title: str
+    setting: str
+    cheap: int
+    rival: int
 
 
 class EncoderCandidate(NamedTuple):
@@ -58,6 +72,7 @@ def complete_encoder_settings(
     a name, or None where the learner reads pixels itself.
     """
     sizes, model = _native_sizes(dataset, settings, rows), settings.model
+    asked_precision = settings.train.precision
     defaults = {"train.precision": runtime.precision, "images.flip": dataset.mirror_safe}
     settings = settings.with_defaults(defaults)
     if unknown := [v for v in (*model.backbones, *user_encoders) if v not in dataset.views]:
@@ -76,31 +91,60 @@ def complete_encoder_settings(
     shared, on_cpu = DEFAULT_PRETRAINED if backbone == "auto" else backbone, runtime.on_cpu
     chosen = {v: SMALL_CNN if v in user_encoders else model.backbones.get(v, shared) for v in sizes}
     settings = settings.model_copy(update={"model": model.model_copy(update={"backbones": chosen})})
-    finetune, native = not on_cpu or not model.pretrained, max(sizes.values())
+    can_fine_tune = not on_cpu and runtime.memory >= MIN_FINE_TUNING_BYTES
+    finetune, native = can_fine_tune or not model.pretrained, max(sizes.values())
     settings = settings.with_defaults({"model.finetune": finetune, "images.augment": "affine"})
     if set(chosen.values()) == {SMALL_CNN}:
         largest = 224 if user_encoders else SMALL_IMAGE if on_cpu else 128
         return settings.with_defaults({"images.size": min(max(native, 16), largest)})
+    is_quantized = on_cpu and _pass_count(dataset, settings, rows) >= MANY_PASSES
+    is_quantized &= asked_precision != "float32" and set(chosen.values()) == {DEFAULT_PRETRAINED}
+    settings = settings.with_defaults({"images.precision": "int8" if is_quantized else "float32"})
     return settings.with_defaults(_pretrained_defaults(dataset, settings, rows, native, on_cpu))
+
+
+def _pass_count(dataset: Dataset, settings: Settings, rows: Rows) -> int:
+    views = fit_views(dataset, rows, settings.updated({"images.crop": None}))
+    return len(dataset) * sum(view.pretrained_passes for view in views)
+
+
+def _workable_side(names: set[str], side: int) -> int:
+    """The nearest size from `side` up that all those backbones take."""
+    names = names - {DEFAULT_PRETRAINED}
+    if all(takes_size(name, side) for name in names):
+        return side
+    for larger in sorted({128, 160, 192, 224, 256, *map(own_size, names)}):
+        if larger > side and all(takes_size(name, larger) for name in names):
+            return larger
+    raise InputError(f"{format_list(sorted(names))}: takes no images of {side} px or a usual size")
 
 
 def _pretrained_defaults(
     dataset: Dataset, settings: Settings, rows: Rows, native: int, on_cpu: bool
 ) -> Overrides:
-    views = fit_views(dataset, rows, settings.updated({"images.crop": None}))
-    image_count = len(dataset) * sum(view.pretrained_passes for view in views)
-    slowdown = 1 if settings.train.precision == "bfloat16" else BFLOAT16_SPEEDUP
+    image_count = _pass_count(dataset, settings, rows)
+    names = set(settings.model.backbones.values()) - {SMALL_CNN}
     # The smallest sizes cost large images too much detail, so only a budget takes those there.
     sizes = _backbone_sizes(settings)[: 4 if native <= SMALL_IMAGE else 3]
     useful = [side for side in sizes if side <= max(4 * native, sizes[2])]
     if on_cpu:
-        allowance = CPU_IMAGE_ALLOWANCE / slowdown
+        allowance = CPU_IMAGE_ALLOWANCE * (
+            INT8_SPEEDUP if settings.images.precision == "int8" else 1
+        )
         useful = [side for side in useful if image_count * (side / 112) ** 2 <= allowance]
     side = settings.images.crop or settings.images.size or (useful[0] if useful else sizes[-1])
+    if asked := settings.images.backbone_size:
+        if (workable := _workable_side(names, asked)) != asked:
+            raise InputError(
+                f"setting images.backbone_size: the model takes {workable}, not {asked}"
+            )
+        side = settings.images.crop or settings.images.size or asked
+    else:
+        side = _workable_side(names, side)
     defaults: dict[str, Any] = {"images.backbone_size": side}
     defaults["images.size"] = min(max(native, 8), side)
     if settings.model.finetune and settings.model.pretrained:
-        is_transformer = any("vit" in name for name in settings.model.backbones.values())
+        is_transformer = any(has_layer_norm(name, asked or side) for name in names)
         defaults["train.rate_factors"] = {"*net*": 0.005 if is_transformer else 0.1}
     return defaults
 
@@ -115,6 +159,32 @@ def encoder_candidates(dataset: Dataset, settings: Settings, rows: Rows) -> list
         EncoderCandidate("pretrained features", {}, small),
         EncoderCandidate("a network from scratch", {"model.name": SMALL_CNN}, {}),
     ]
+
+
+def encoder_shortcuts(
+    dataset: Dataset, settings: Settings, rows: Rows, runtime: Runtime
+) -> list[Shortcut]:
+    """Those that the settings leave open, where the default encoder has a long job on a CPU."""
+    model, images = settings.model, settings.images
+    is_default = model.name in ("auto", "fusion") and model.pretrained and not model.backbones
+    if not (is_default and runtime.on_cpu and len(rows) >= MIN_TRIAL_SAMPLES) or model.finetune:
+        return []
+    if not _native_sizes(dataset, settings, rows):
+        return []
+    plan, shortcuts = complete_encoder_settings(dataset, settings, rows, runtime), []
+    if _pass_count(dataset, plan, rows) < MANY_PASSES:
+        return []
+    has_meshes = any(isinstance(view, Mesh) for view in fit_views(dataset, rows, plan))
+    if has_meshes and not settings.mesh.views:
+        usual, title = settings.mesh.view_count, f"only {FEW_RENDERS} views of a mesh"
+        shortcuts.append(Shortcut(title, "mesh.views", FEW_RENDERS, usual))
+        fewer = settings.updated({"mesh.views": FEW_RENDERS})
+        plan = complete_encoder_settings(dataset, fewer, rows, runtime)
+    _, medium, small, *_ = _backbone_sizes(plan)
+    is_open = not (images.size or images.crop or images.backbone_size)
+    if is_open and (plan.images.backbone_size or 0) > small:
+        shortcuts.append(Shortcut(f"images of {small} px", "images.backbone_size", small, medium))
+    return shortcuts
 
 
 def cheaper_encoders(request: Settings, plan: Settings) -> list[tuple[Overrides, float]]:

@@ -21,8 +21,11 @@ from viewfuse.formats.image import (
     upright_image,
 )
 from viewfuse.models.backbones import SMALL_CNN, SmallCNN, TimmBackbone, Weights
+from viewfuse.models.denoiser import Denoiser
 from viewfuse.models.image_preprocessing import PIXEL_MIDDLE, PIXEL_STEP, PREPROCESSING
-from viewfuse.settings import Settings, TrainSettings
+from viewfuse.models.int8_transformer import MODELS as INT8_MODELS
+from viewfuse.models.timm_models import blueprint_of
+from viewfuse.settings import EncoderPrecision, Settings, TrainSettings
 from viewfuse.views import augmentation, heat_maps
 from viewfuse.views.augmentation import Warp
 from viewfuse.views.base import EncoderMode, View
@@ -53,6 +56,12 @@ def is_image_stack(values: Any) -> bool:
     return len(shape) == 4 and shape[3] in (1, 3) and min(shape[1:3]) >= MIN_SIDE
 
 
+def _precision(backbone: str | None, wanted: EncoderPrecision | None) -> EncoderPrecision:
+    """Only DINOv2 has an int8 form."""
+    lacks_it = wanted == "int8" and not INT8_MODELS.fullmatch(backbone or "")
+    return "float32" if wanted is None or lacks_it else wanted
+
+
 class Pixels(nn.Module):
     """Bytes (..., height, width, channels) to standardised (..., channels, height, width).
 
@@ -81,7 +90,11 @@ class Images(View):
     backbone: str | None = None
     """`SMALL_CNN`, a timm name, or None for a network that reads the pixels itself."""
     backbone_size: int | None = None
+    blueprint: str | None = None
+    """Of a backbone from the hub, so that the run opens offline."""
     frozen: bool = False
+    precision: EncoderPrecision = "float32"
+    denoise: bool = False
     preprocess: str = "none"
     levels: Levels = "by type"
 
@@ -108,7 +121,10 @@ class Images(View):
             augmentation="none" if frozen else images.augment or "none",
             backbone=backbone,
             backbone_size=images.backbone_size,
+            blueprint=blueprint_of(backbone),
             frozen=frozen,
+            precision=_precision(backbone, images.precision) if frozen else "float32",
+            denoise=images.denoise and backbone is not None,
             preprocess=images.preprocess,
             levels=fit_levels(cls._brightness_sample(data, rows[data.present[rows]])),
             **cls._kind_fields(data, settings),
@@ -154,14 +170,20 @@ class Images(View):
     def _backbone(self, weights: Weights) -> nn.Module:
         if self.backbone is None or self.backbone == SMALL_CNN:
             return SmallCNN(self.channels, self.crop)
-        return TimmBackbone(self.backbone, self.backbone_size or self.crop, weights)
+        side = self.backbone_size or self.crop
+        return TimmBackbone(self.backbone, side, weights, self.blueprint, self.precision)
+
+    def in_precision(self, precision: EncoderPrecision) -> Self:
+        chosen = _precision(self.backbone, precision) if self.frozen else self.precision
+        return self.model_copy(update={"precision": chosen})
 
     def preprocessor(self, weights: Weights) -> Preprocessor:
+        denoiser = Denoiser(self.channels) if self.denoise else None
         if self.frozen:
             example = torch.zeros(1, self.channels, self.size, self.size)
-            return Preprocessor.frozen(Pixels(), self._backbone(weights), example)
+            return Preprocessor.frozen(Pixels(), self._backbone(weights), example, denoiser)
         if self.preprocess == "none":
-            return Preprocessor(Pixels())
+            return Preprocessor(Pixels(), repair=denoiser)
         return Preprocessor(Pixels(), PREPROCESSING[self.preprocess](self.channels, self.size))
 
     def trainable_encoder(self, weights: Weights) -> nn.Module | None:
@@ -179,7 +201,8 @@ class Images(View):
     def describe_encoder(self, settings: Settings) -> str:
         if self.backbone == SMALL_CNN:
             return f"a network from scratch at {self.size} px"
-        how = self.encoder_mode if settings.model.pretrained else "from scratch"
+        how: str = self.encoder_mode if settings.model.pretrained else "from scratch"
+        how += f" in {self.precision}" if self.frozen else ""
         return f"{self.backbone}, {how}, at {self.backbone_size} px" if self.backbone else ""
 
     def thumbnail(self, sample: NDArray[Any]) -> Image.Image:

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -11,7 +10,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from viewfuse.data import Rows, ViewData
-from viewfuse.runtime import Runtime
+from viewfuse.runtime import to_device
 from viewfuse.views.augmentation import Warp
 from viewfuse.views.base import View
 from viewfuse.views.decoding import Batches
@@ -37,15 +36,18 @@ class ViewLoader:
     raw: Batches
     device: torch.device
     cached: Batches | None = None
-    """The output of the preprocessor's `encode` step, if that is on disk."""
+    """The output of the preprocessor's `encode` step, if the job keeps that."""
 
     def load(self, rows: Rows) -> Tensor:
         """The slow part, which uses no randomness and so may run ahead in another thread."""
         return (self.cached or self.raw)(rows)
 
-    def encode(self, raw: Tensor, corrupt: Callable[[Tensor], Tensor] | None = None) -> Tensor:
-        scaled = self.preprocessor.scale(self.view.for_device(raw).to(self.device))
-        return self.preprocessor.encode(corrupt(scaled) if corrupt else scaled)
+    def encode(
+        self, raw: Tensor, corrupt: Callable[[Tensor], Tensor] | None = None, repair: bool = True
+    ) -> Tensor:
+        scaled = self.preprocessor.scale(to_device(self.view.for_device(raw), self.device))
+        scaled = corrupt(scaled) if corrupt else scaled
+        return self.preprocessor.encode(self.preprocessor.repair(scaled) if repair else scaled)
 
     def features(
         self,
@@ -53,8 +55,11 @@ class ViewLoader:
         warp: Warp | None = None,
         corrupt: Callable[[Tensor], Tensor] | None = None,
     ) -> Tensor:
-        """From what `load` gave to what a learner reads."""
-        encoded = batch.to(self.device) if self.cached else self.encode(batch, corrupt)
+        """From what `load` gave to what a learner reads. Only a training step gives a `warp`."""
+        if self.cached:
+            encoded = to_device(batch, self.device)
+        else:
+            encoded = self.encode(batch, corrupt, repair=warp is None)
         return self.view.augment(self.preprocessor.finish(encoded), warp)
 
     def fit(self, step: nn.Module, rows: Rows, before: Callable[[Tensor], Tensor]) -> None:
@@ -71,11 +76,6 @@ class ViewLoader:
 
     def thumbnail(self, row: int) -> Image.Image | None:
         return self.view.thumbnail(self.raw(np.array([row]))[0].numpy())
-
-    def in_precision_of(self, runtime: Runtime) -> Self:
-        if self.cached or not runtime.bfloat16:
-            return self
-        return replace(self, preprocessor=self.preprocessor.in_bfloat16())
 
 
 def load_ahead(

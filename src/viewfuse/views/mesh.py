@@ -1,18 +1,18 @@
 """Meshes, seen as a ring of renders."""
 
 import zlib
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
+from viewfuse import cache
 from viewfuse.data import ViewData, first_path
 from viewfuse.errors import reading
 from viewfuse.formats.image import FIX
 from viewfuse.formats.mesh import SUFFIXES, render
 from viewfuse.settings import Settings
-from viewfuse.storage import atomic, cache_path, digest, file_digest
+from viewfuse.storage import digest, file_digest
 from viewfuse.views.images import Bytes
 from viewfuse.views.ring import Ring
 
@@ -24,13 +24,10 @@ def cached_render(path: Path, views: int, size: int, up: str | None) -> Bytes:
     """Keyed by the file's content and every setting, so that it is never stale."""
     with reading(path, "a mesh", FIX):
         key = digest(file_digest(path), path.suffix.lower(), views, size, up, RENDER_VERSION)
-    cached = cache_path("renders", key, ".z")
-    with suppress(OSError, zlib.error):
-        return np.frombuffer(zlib.decompress(cached.read_bytes()), np.uint8).reshape(-1, size, size)
+    if packed := cache.recall([key]).get(key):
+        return np.frombuffer(zlib.decompress(packed), np.uint8).reshape(-1, size, size)
     images = render(path, views, size, up)
-    # zlib's checksum catches a torn file, and a read-only cache only costs time.
-    with suppress(OSError), atomic(cached, durable=False) as partial:
-        partial.write_bytes(zlib.compress(images.tobytes(), 1))
+    cache.store({key: zlib.compress(images.tobytes(), 1)})
     return images
 
 
@@ -48,7 +45,7 @@ class Mesh(Ring):
 
     @classmethod
     def _kind_fields(cls, data: ViewData, settings: Settings) -> dict[str, Any]:
-        return {"slots": settings.mesh.views, "up": settings.mesh.up, "channels": 1}
+        return {"slots": settings.mesh.view_count, "up": settings.mesh.up, "channels": 1}
 
     def accepts(self, kind: str) -> bool:
         return kind in (self.kind, Ring.kind)  # its renders may come ready-made

@@ -1,60 +1,43 @@
 """The fitted but untrained steps from a view's raw batch to its features."""
 
-import copy
 from typing import Self
 
-import torch
 from torch import Tensor, nn
 
-from viewfuse.models.backbones import output_width
 from viewfuse.models.scaling import Standardize
+from viewfuse.views.frozen import FrozenEncoder
 
 
-class FrozenEncoder(nn.Module):
-    """A pretrained encoder of any modality, applied to each item along the leading dimensions.
-
-    `example` is a batch of items. An all-zero item is a missing one, and gives NaN.
-    """
-
-    def __init__(self, backbone: nn.Module, example: Tensor) -> None:
-        super().__init__()
-        self.backbone = backbone.requires_grad_(False).eval()
-        self.item_ndim, self.width = example.ndim - 1, output_width(backbone, example)
-
-    def forward(self, items: Tensor) -> Tensor:
-        features = self.backbone(items.flatten(0, -self.item_ndim - 1)).float()
-        present = items.abs().amax(tuple(range(-self.item_ndim, 0))) > 0
-        return torch.where(present[..., None], features.unflatten(0, present.shape), torch.nan)
+def _or_identity(step: nn.Module | None) -> nn.Module:
+    return nn.Identity() if step is None else step
 
 
 class Preprocessor(nn.Module):
-    """Three steps, each of which is fitted if it has a `fit` method. None of them sees a label.
+    """`scale`, `repair`, `encode` and `finish`, in that order. Each is fitted if it has a `fit`
+    method, and none sees a label.
 
-    Corruptions apply after `scale`. `encode` may be slow, and its output is then cached.
+    Corruptions apply after `scale`. `repair` undoes those that training samples do not have.
+    `encode` may be slow, and a job then runs it once for each sample.
     """
 
     def __init__(
-        self, scale: nn.Module, encode: nn.Module | None = None, finish: nn.Module | None = None
+        self,
+        scale: nn.Module,
+        encode: nn.Module | None = None,
+        finish: nn.Module | None = None,
+        repair: nn.Module | None = None,
     ) -> None:
         super().__init__()
-        self.scale = scale
-        self.encode = nn.Identity() if encode is None else encode
-        self.finish = nn.Identity() if finish is None else finish
+        self.scale, self.repair = scale, _or_identity(repair)
+        self.encode, self.finish = _or_identity(encode), _or_identity(finish)
 
     @classmethod
-    def frozen(cls, scale: nn.Module, backbone: nn.Module, example: Tensor) -> Self:
+    def frozen(
+        cls, scale: nn.Module, backbone: nn.Module, example: Tensor, repair: nn.Module | None = None
+    ) -> Self:
         """Features from a pretrained `backbone`, standardised."""
         encoder = FrozenEncoder(backbone, example)
-        return cls(scale, encoder, Standardize(encoder.width))
+        return cls(scale, encoder, Standardize(encoder.width), repair)
 
     def forward(self, batch: Tensor) -> Tensor:
-        return self.finish(self.encode(self.scale(batch)))
-
-    def in_bfloat16(self) -> Preprocessor:
-        """A copy whose encoder has cast its weights, if it can. That is faster than autocast."""
-        if not any(hasattr(module, "cast_to_bfloat16") for module in self.encode.modules()):
-            return self
-        encode = copy.deepcopy(self.encode)
-        for module in encode.modules():
-            getattr(module, "cast_to_bfloat16", lambda: None)()
-        return Preprocessor(self.scale, encode, self.finish)
+        return self.finish(self.encode(self.repair(self.scale(batch))))

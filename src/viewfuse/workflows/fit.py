@@ -11,7 +11,7 @@ from viewfuse.runs import Run
 from viewfuse.runs.limits import Limits
 from viewfuse.runs.overlap import fingerprints
 from viewfuse.settings import Settings
-from viewfuse.views import encoder_candidates
+from viewfuse.views import encoder_candidates, encoder_shortcuts
 
 
 def make_plan(
@@ -36,7 +36,10 @@ def plan_splits(
     """A plan for each split. Where trials choose the encoder, each fold runs its own, since one
     fold's validation rows are another's test.
     """
-    if len(splits) == 1 or not encoder_candidates(context.dataset, settings, splits[-1].train):
+    given = context.dataset, settings, splits[-1].train
+    if len(splits) == 1 or not (
+        encoder_candidates(*given) or encoder_shortcuts(*given, context.runtime)
+    ):
         return [make_plan(context, settings, splits[-1], budget, key)] * len(splits)
     return [make_plan(context, settings, x, budget, f"{key}{n}") for n, x in enumerate(splits)]
 

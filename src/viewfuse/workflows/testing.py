@@ -50,7 +50,7 @@ class Findings(NamedTuple):
 def examine(context: FitContext, fitted: Fitted, rows: Rows, share: float = 1.0) -> Findings:
     """The `rows` are that `share` of all test rows, so they get that share of the effort."""
     dataset, model, targets = context.dataset, fitted.classifier, context.targets
-    runtime, loaders = model.runtime_for(len(dataset), context.runtime), fitted.loaders
+    runtime, loaders = context.runtime, fitted.loaders
 
     def classify(chunk: Rows, features: list[Tensor]) -> list[Tensor]:
         output = model.classify(features)

@@ -131,6 +131,8 @@ def run_training(
 def _as_of_today(earlier: dict[str, Any], request: dict[str, Any]) -> dict[str, Any]:
     """A finished run's request, with any parts that its release did not record."""
     settings = Settings.model_validate(earlier.get("settings", {})).model_dump()
+    if settings["mesh"]["views"] == 12 and request["settings"]["mesh"]["views"] is None:
+        settings["mesh"]["views"] = None  # that was the default
     if "learner" not in earlier.get("settings", {}).get("model", {}):
         for section, key in (("model", "learner"), ("train", "class_balance")):
             settings[section][key] = request["settings"][section][key]
@@ -141,7 +143,8 @@ def _describe(context: FitContext, plan: Settings) -> str:
     views = fit_views(context.dataset, context.rows, plan)
     parts = [f"{view.name}: {text}" for view in views if (text := view.describe_encoder(plan))]
     model = learner_for(plan).describe(plan) + (f" ({'; '.join(parts)})" if parts else "")
-    return f"{model} on {context.runtime.device} in {plan.train.precision}."
+    precision = f" in {plan.train.precision}" if plan.train.batch_size else ""
+    return f"{model} on {context.runtime.device}{precision}."
 
 
 def _fit_and_test(

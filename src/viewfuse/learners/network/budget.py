@@ -16,6 +16,7 @@ from viewfuse.learners.network.trainer import Trainer
 from viewfuse.models.backbones import Weights
 from viewfuse.settings import Settings
 from viewfuse.views import cheaper_encoders, fit_views
+from viewfuse.views.frozen import FrozenEncoder
 
 ENCODING_SHARE, TRAINING_SHARE = 0.7, 0.75  # of the time that is left before each
 TIMED_PASSES, MIN_STEPS = 24, 20
@@ -24,15 +25,17 @@ TIMED_PASSES, MIN_STEPS = 24, 20
 @torch.no_grad()
 def _encoding_seconds(context: FitContext, plan: Settings) -> float:
     """How long the frozen encoders would take over all samples."""
-    total, runtime = 0.0, context.runtime.with_precision(plan.train.precision)
+    total, runtime = 0.0, context.runtime
     for view in fit_views(context.dataset, context.rows, plan):
         if view.encoder_mode == "frozen":
-            with runtime.seeded(), runtime.autocast():
+            with runtime.seeded():
                 preprocessor = view.preprocessor(Weights()).to(runtime.device).eval()
-                batch = view.example(max(TIMED_PASSES // view.encoder_passes, 1))
-                for _ in range(2):  # the first call also prepares the kernels
-                    began = time.monotonic()
-                    preprocessor(batch.to(runtime.device)).cpu()
+            batch = view.example(max(TIMED_PASSES // view.encoder_passes, 1))
+            encoder, scaled = preprocessor.encode, preprocessor.scale(batch.to(runtime.device))
+            assert isinstance(encoder, FrozenEncoder)
+            for _ in range(2):  # the first call also prepares the kernels
+                began = time.monotonic()
+                encoder.backbone(encoder.items_in(scaled)).cpu()
             total += (time.monotonic() - began) / len(batch) * len(context.dataset)
     return max(runtime.gather(total))
 

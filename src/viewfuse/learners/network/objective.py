@@ -13,6 +13,7 @@ from viewfuse.learners.network.plan import Schedule
 from viewfuse.models.network import Network, Output
 from viewfuse.regularizers import REGULARIZERS, Attachment, Regularizer, attach
 from viewfuse.regularizers.base import ViewRegularizer
+from viewfuse.runtime import to_device
 from viewfuse.settings import Settings
 
 WARM_UP_SHARE = 0.1
@@ -59,7 +60,7 @@ def sample_losses(
     losses = entropies(output.logits[None] if output.branches is None else output.branches).sum(0)
     if output.view_logits is None or informative is None:
         return losses
-    view_losses = entropies(output.view_logits) * informative.to(labels.device)
+    view_losses = entropies(output.view_logits) * to_device(informative, labels.device)
     return losses + VIEW_HEADS_WEIGHT * view_losses.mean(0)
 
 

@@ -10,6 +10,7 @@ from viewfuse.learners.base import Stage
 from viewfuse.learners.context import FitContext
 from viewfuse.learners.network.architectures import architecture_for
 from viewfuse.learners.network.plan import complete_settings
+from viewfuse.learners.network.shortcuts import harmless_shortcuts
 from viewfuse.learners.network.trainer import Trainer
 from viewfuse.settings import Overrides, Settings
 from viewfuse.views import encoder_candidates, fit_views
@@ -19,13 +20,18 @@ FULL_PILOT_MINUTES = 5  # a smaller budget gets a smaller pilot
 
 
 def choose_encoder(context: FitContext, settings: Settings, split: Split) -> Settings:
-    dataset, is_open = context.dataset, architecture_for(settings.model.name).backbone == "auto"
-    candidates = encoder_candidates(dataset, settings, split.train)
-    if not (is_open and candidates and len(split.validation)) or context.encoders:
+    if architecture_for(settings.model.name).backbone != "auto" or context.encoders:
         return settings
     key = settings.updated({"model.learner": None}), split.train.tobytes()
-    trials = partial(_best_candidate, context, settings, split)
+    trials = partial(_trials, context, settings, split)
     return settings.updated(context.reuse(("pilot", key[1]), key, trials))  # once for all learners
+
+
+def _trials(context: FitContext, settings: Settings, split: Split) -> Overrides:
+    chosen: Overrides = {}
+    if encoder_candidates(context.dataset, settings, split.train) and len(split.validation):
+        chosen = _best_candidate(context, settings, split)
+    return {**chosen, **harmless_shortcuts(context, settings.updated(chosen), split)}
 
 
 def _best_candidate(context: FitContext, settings: Settings, split: Split) -> Overrides:

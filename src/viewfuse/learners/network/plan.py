@@ -1,11 +1,9 @@
 """Fill in the network's open settings, by rules that suit the data and the machine."""
 
-from typing import Literal
-
 from viewfuse.data import Split
 from viewfuse.learners.context import FitContext
 from viewfuse.learners.network.architectures import architecture_for
-from viewfuse.settings import Settings, TrainSettings
+from viewfuse.settings import Settings, TrainingPrecision, TrainSettings
 from viewfuse.views import View, complete_encoder_settings, fit_views
 
 WIDE_TABLE = 8_000  # columns; beyond this each step is slow, so there are fewer
@@ -17,7 +15,7 @@ class Schedule(TrainSettings):
 
     batch_size: int
     learning_rate: float
-    precision: Literal["float32", "bfloat16"]
+    precision: TrainingPrecision
 
     @classmethod
     def of(cls, plan: Settings) -> Schedule:

@@ -79,7 +79,10 @@ def held_out_answers(
             clean.append((ask(panel, features), torch.from_numpy(chunk)))
             if repeats:
                 repeated = [torch.cat([x] * repeats) for x in features]
-                hit, _ = corrupt_views(repeated, noise_scales, _corruption_rates(len(views)))
+                present = np.stack([x.flatten(1).any(1).cpu().numpy() for x in repeated])
+                hit, _ = corrupt_views(
+                    repeated, present, noise_scales, _corruption_rates(len(views))
+                )
                 corrupted.append((ask(panel, hit), torch.from_numpy(chunk).repeat(repeats)))
     return _joined(clean, task), _joined(corrupted, task) if corrupted else None
 
