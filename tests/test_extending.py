@@ -77,7 +77,10 @@ class TestFeatureCache:
     def test_a_changed_file_or_encoder_is_encoded_again(self, train, manifest, monkeypatch):
         train()
         samples.write(manifest.with_name("1.dna"), "T" * 60)
-        assert train()[1] > 90
+        unchanged = train()[1]
+        samples.write(manifest.with_name("1.dna"), "TA" * 30)
+        assert train()[1] == unchanged
+        assert train()[1] == unchanged - 1
         real = MotifCounts.__init__
         monkeypatch.setattr(
             MotifCounts, "__init__", lambda s: real(s) or s.layers[0].reset_parameters()
@@ -86,6 +89,6 @@ class TestFeatureCache:
 
     def test_a_cut_off_cache_is_completed(self, train, manifest, tmp_path):
         expected = train()[0].predict_proba(manifest)
-        (cache,) = tmp_path.rglob("*.f32")
-        cache.write_bytes(cache.read_bytes()[:-100])
-        np.testing.assert_array_equal(train()[0].predict_proba(manifest), expected)
+        (cache,) = tmp_path.rglob("*.sqlite")
+        cache.write_bytes(cache.read_bytes()[:-5000])
+        np.testing.assert_allclose(train()[0].predict_proba(manifest), expected, atol=1e-5)

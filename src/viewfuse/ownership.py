@@ -13,7 +13,8 @@ from pathlib import Path
 from viewfuse.errors import InputError, warn
 from viewfuse.storage import cache_path, file_digest
 
-HELD_OUT_PREDICTIONS = "predictions.csv"
+HELD_OUT_PREDICTIONS, IMPORTANCE = "predictions.csv", "importance.csv"
+_RUN_TABLES = {HELD_OUT_PREDICTIONS: b"id,truth,", IMPORTANCE: b"view,feature,"}
 _PREDICTIONS = re.compile(
     rb'id,label,confidence(,"?(p_|share_|label_set,|unfamiliar,|missing_views).*)?'
 )
@@ -43,15 +44,15 @@ def set_aside_if_changed(path: Path) -> None:
         warn(f"{path} may have been changed since it was written, so it is kept as {kept.name}.")
 
 
-def keep_held_out_predictions(run: Path, out: Path) -> None:
-    """New predictions may be asked for under the name that the run's own have."""
-    own = run / HELD_OUT_PREDICTIONS
-    if own.is_file() and out.is_file() and own.samefile(out):
-        with own.open("rb") as file:
-            is_held_out = file.readline(2**20).startswith(b"id,truth,")
-        if is_held_out:
-            kept = own.replace(own.with_stem(f"held-out-{file_digest(own)[:8]}"))
-            warn(f"{own} held the run's own test predictions, which are now in {kept.name}.")
+def keep_run_table(run: Path, out: Path) -> None:
+    """Output may be asked for under a name that one of the run's own tables has."""
+    for name, header in _RUN_TABLES.items():
+        if (own := run / name).is_file() and out.is_file() and own.samefile(out):
+            with own.open("rb") as file:
+                is_the_runs = file.readline(2**20).startswith(header)
+            if is_the_runs:
+                kept = own.replace(own.with_stem(f"{own.stem}-{file_digest(own)[:8]}"))
+                warn(f"{own} was the run's own table, so it is kept as {kept.name}.")
 
 
 def looks_like_predictions(path: Path) -> bool:

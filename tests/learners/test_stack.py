@@ -158,11 +158,13 @@ def test_every_kind_of_expert_is_saved_and_exported(tmp_path):
     np.testing.assert_allclose(features, model.transform(views), atol=2e-3)
 
 
-def test_bfloat16_does_not_reach_the_experts(tmp_path):
+def test_a_callers_autocast_does_not_reach_the_experts():
     views, labels = samples.blobs(300, apart=0.7)
-    fit(views, labels).save(tmp_path)
-    exact, fast = (vf.load(tmp_path, "cpu", precision=name) for name in ("float32", "bfloat16"))
-    np.testing.assert_array_equal(fast.predict_proba(views), exact.predict_proba(views))
+    run = fit(views, labels).run_
+    run.classifier.float()
+    with torch.autocast("cpu", torch.bfloat16):
+        found = run.predict_proba(views)
+    np.testing.assert_array_equal(found, run.predict_proba(views))
 
 
 def test_many_rows_take_the_linear_path_and_add_the_network(monkeypatch):
@@ -194,7 +196,7 @@ def test_views_trained_from_pixels_are_combined_on_held_out_answers(tmp_path):
     run = vf.train(samples.manifest(tmp_path / "data", 90), tmp_path / "run", settings)
     assert [block["view"] for block in run.metrics["experts"]] == [*run.views, None]
     assert run.metrics["test"]["accuracy"] > 0.9
-    assert "<h2>Experts</h2>" in (tmp_path / "run/report.html").read_text()
+    assert "The stack's experts" in (tmp_path / "run/report.html").read_text()
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -215,7 +217,7 @@ def test_awkward_small_tables_give_finite_probabilities(seed):
 
 
 def test_robustness_is_measured_on_a_bounded_number_of_views(tmp_path, monkeypatch):
-    monkeypatch.setattr("viewfuse.evaluation.robustness.MAX_VIEWS", 3)
+    monkeypatch.setattr("viewfuse.inference.view_parts.MAX_VIEWS", 3)
     views, labels = samples.blobs(widths=[2] * 6)
     np.savez(tmp_path / "data.npz", y=labels, **dict(zip("abcdef", views, strict=True)))
     run = vf.train(tmp_path / "data.npz", tmp_path / "run")

@@ -237,7 +237,9 @@ def test_frames_are_joined_on_a_column_of_ids():
     fitted = vf.MultiViewClassifier(0, settings=QUICK).fit([a, b], labels)
     found = fitted.run_.predict_frame([a[:2], b[2:0:-1].reset_index(drop=True)])
     assert list(found.index) == ["p0", "p1", "p2"]
-    np.testing.assert_allclose(found.iloc[1, 2:], fitted.predict_proba([a, b])[1], atol=1e-6)
+    np.testing.assert_allclose(
+        found.filter(like="p_").iloc[1], fitted.predict_proba([a, b])[1], atol=1e-6
+    )
 
 
 def test_frames_are_joined_by_index():

@@ -103,8 +103,8 @@ def test_the_cache_is_never_stale(tmp_path):
             np.testing.assert_array_equal(
                 cached_render(path, views, 32, up), render(path, views, 32, up)
             )
-    for cached in (tmp_path / "viewfuse-cache").rglob("*.z"):
-        cached.write_bytes(cached.read_bytes()[:-5])
+    cached = tmp_path / "viewfuse-cache/results.sqlite"
+    cached.write_bytes(cached.read_bytes()[:-500])
     np.testing.assert_array_equal(cached_render(path, 3, 32, "y"), render(path, 3, 32, "y"))
 
 

@@ -26,7 +26,7 @@ def test_train_the_estimator_and_the_default_arm_of_compare_agree(
     monkeypatch.setattr(runner, "fit", lambda *args: fits.setdefault(args[3].title, real(*args)))
     flags, settings = [*FLAGS, f"--set=model.learner={learner}"], QUICK | {"model.learner": learner}
     cli("compare", data, "--out=out", "--arm=default", "--seeds=1", "--seed=3", *flags)
-    run = vf.train(data, tmp_path / "run", settings | {"seed": 3})
+    run = vf.train(data, tmp_path / "run", settings | {"seed": 3, "folds": 0})
     assert len(run.metrics["tuning"]) == trials
     estimator = vf.MultiViewClassifier(3, settings=settings | {"data.test_share": 0.2})
     estimator.fit(*samples.blobs(count))

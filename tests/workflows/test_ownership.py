@@ -68,7 +68,7 @@ def test_a_damaged_feature_cache_is_rebuilt(tmp_path, kept):
     data = samples.photos(tmp_path / "data")
     settings = QUICK | FROZEN | {"model.weights": backbone_weights(tmp_path / "w.safetensors", 0)}
     first = vf.train(data, tmp_path / "first", settings)
-    for path in (caches := list(tmp_path.glob("viewfuse-cache/embeddings/*.f32"))):
+    for path in (caches := list(tmp_path.glob("viewfuse-cache/*.sqlite"))):
         content = path.read_bytes()
         path.write_bytes(content[: int(kept * len(content))].ljust(len(content), b"\0"))
     second = vf.train(data, tmp_path / "second", settings)

@@ -105,7 +105,7 @@ def test_a_row_predicts_alike_alone_and_in_any_order(tmp_path, source, seed):
     shuffled = table.iloc[rows, rng.permutation(table.shape[1])]
     found = run.predict_frame(source(tmp_path / "shuffled", shuffled))
     found = found.iloc[np.argsort(rows)] if source in (arrays, matlab) else found.sort_index()
-    np.testing.assert_allclose(found.iloc[:, 2:], expected, atol=1e-5)
+    np.testing.assert_allclose(found.filter(like="p_"), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("source", [wide, folder, manifest])

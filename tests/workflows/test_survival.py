@@ -46,14 +46,14 @@ def test_any_interruption_resumes_to_the_same_weights(tmp_path, monkeypatch, mak
     (tmp_path / "data").mkdir()
     data, settings, out = make(tmp_path / "data"), OFTEN | settings, tmp_path / "broken"
     vf.train(data, tmp_path / "whole", settings)
-    for number in (1, 2, *[6] * 50):
+    for number in (1, 2, *range(6, 60)):
         with monkeypatch.context() as patch:
             fail_at(patch, number, KeyboardInterrupt)
             try:
                 vf.train(data, out, settings, resume=True)
                 break
             except KeyboardInterrupt:
-                assert not (out / "run.json").exists()
+                assert (out / "progress").exists()
     assert weights(out) == weights(tmp_path / "whole")
     assert not (out / "progress").exists()
 

@@ -1,5 +1,7 @@
 """The command line: parsing and printing only. Heavy imports wait until a command runs."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -13,6 +15,7 @@ from viewfuse.cli.options import app
 from viewfuse.cli.output import printable
 from viewfuse.errors import InputError, InputWarning
 
+COLLECT_AFTER = 200_000  # new objects
 COMMANDS = "demo inspect train evaluate predict embed compare reproduce render export".split()
 for command in COMMANDS:
     app.command()(getattr(import_module(f"viewfuse.cli.{command}"), command))
@@ -39,6 +42,9 @@ def main() -> None:
     # Leaving by an exception removes partial files and frees the lock.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     errors.on_command_line = True
+    # Importing torch makes a million lasting objects, which the collector would walk many times.
+    gc.set_threshold(COLLECT_AFTER)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a redirected one may lack a name's letters
             stream.reconfigure(errors="backslashreplace")

@@ -6,7 +6,7 @@ from typing import Annotated
 from viewfuse.cli import options as arg
 from viewfuse.cli.options import gather_settings, option
 from viewfuse.errors import InputError
-from viewfuse.ownership import inputs_in, require_replaceable
+from viewfuse.ownership import inputs_in, keep_run_table, require_replaceable
 
 
 def embed(
@@ -27,6 +27,7 @@ def embed(
     """Write every sample's fused features, and perhaps its nearest neighbours."""
     if among and neighbours is None:
         raise InputError("--among needs --neighbours, to say how many to find")
+    keep_run_table(run, out)
     sources = [data, among] if among else [data]
     inputs = [path for source in (run, *sources) for path in inputs_in(source, out)]
     require_replaceable(out, overwrite, [config, *inputs])

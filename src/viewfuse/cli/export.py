@@ -27,4 +27,9 @@ def export(
         shape = ", ".join(["batch", *map(str, example.shape[1:])])
         table.append([view.input_name, f"{example.dtype} ({shape})", view.caller_steps])
     show(f"Wrote {out}. Its outputs are probabilities and features; its metadata has the classes.")
+    if any(not view.is_exact for view in trained.classifier.views):
+        show(
+            "It computes in float32, as predict does with --precision float32. The run's own "
+            "arithmetic is coarser, so the two can differ on doubtful samples."
+        )
     show_table(table)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from viewfuse.cli import options as arg
 from viewfuse.cli.options import gather_settings, option
-from viewfuse.ownership import inputs_in, keep_held_out_predictions, require_replaceable
+from viewfuse.ownership import inputs_in, keep_run_table, require_replaceable
 
 
 def predict(
@@ -34,7 +34,7 @@ def predict(
     overwrite: arg.Overwrite = False,
 ) -> None:
     """Write a label and a confidence for every sample, and mark the unfamiliar ones."""
-    keep_held_out_predictions(run, out)
+    keep_run_table(run, out)
     require_replaceable(out, overwrite, [config, *inputs_in(run, out), *inputs_in(data, out)])
     from viewfuse.cli.process import keep_freed_memory
     from viewfuse.cli.terminal import Terminal

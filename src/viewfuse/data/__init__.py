@@ -3,7 +3,7 @@
 from viewfuse.data.column_views import keep_views, with_column_views
 from viewfuse.data.copies import check_copies, is_distinctive
 from viewfuse.data.dataset import Dataset, Texts, texts
-from viewfuse.data.grouping import group_codes
+from viewfuse.data.grouping import group_codes, subject_codes
 from viewfuse.data.label_copies import same_partition
 from viewfuse.data.labels import class_key, notes_on_odd_classes, spelled_as, with_tidy_labels
 from viewfuse.data.leaks import check_columns

@@ -53,6 +53,8 @@ class Dataset:
     """A number per sample, which it shares with its copies."""
     weights: NDArray[np.float64] | None = None
     """How much each sample counts in training."""
+    groups_are_periods: bool = False
+    """Whether the groups are stretches of time that a split made, and not patients or objects."""
 
     def __post_init__(self) -> None:
         if not self.views:

@@ -59,6 +59,11 @@ def group_codes(dataset: Dataset) -> Rows:
     return linked(len(dataset), codings)
 
 
+def subject_codes(dataset: Dataset) -> Rows:
+    """Like `group_codes`, but only samples of one patient or object share a number."""
+    return group_codes(replace(dataset, groups=None) if dataset.groups_are_periods else dataset)
+
+
 def groups_across_splits(dataset: Dataset, groups: pd.Series | Texts) -> list[str]:
     """The groups that lie on several sides of the data's own split."""
     if dataset.splits is None:

@@ -64,12 +64,9 @@ def with_time_split(dataset: Dataset, settings: DataSettings) -> Dataset:
         notes.append(f"{is_linked.sum():,} earlier ones share their groups, and are not used.")
     if undated := int(dates[name].isna().sum()):
         notes.append(f"{undated:,} samples have no date, and count as earlier.")
-    periods = np.where(
-        is_test, "test", texts(np.ceil(places * PERIODS / (1 - settings.test_share)))
-    )
-    dataset = replace(
-        dataset,
-        splits=texts(np.select([is_test, is_linked], ["test", ""], "train")),
-        groups=periods if dataset.groups is None else dataset.groups,
-    )
+    in_test = dates[name].where(is_test).rank(method="min", pct=True)
+    numbers = np.where(is_test, 1 + in_test, places / (1 - settings.test_share)) * PERIODS
+    dataset = replace(dataset, splits=texts(np.select([is_test, is_linked], ["test", ""], "train")))
+    if dataset.groups is None:
+        dataset = replace(dataset, groups=texts(np.ceil(numbers.round(6))), groups_are_periods=True)
     return dataset.with_notes(" ".join(notes)) if is_test.any() else dataset

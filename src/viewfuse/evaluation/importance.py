@@ -1,16 +1,17 @@
 """Which columns and words a classifier relies on, measured on held-out samples.
 
-A feature's importance is how far the true class's log-odds fall, on average, when it takes its
-value from another held-out sample. One pass estimates that for all features at once, as expected
+A feature's importance is what the true class loses, on average, when the feature takes its value
+from another held-out sample. One pass estimates that for all features at once, as expected
 gradients (Erion and others). Where a gradient cannot show it, the feature is shuffled instead.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from viewfuse.data import Rows
@@ -39,20 +40,33 @@ def _names(view: View) -> list[str]:
     return view.feature_columns() or view.feature_titles()
 
 
-def _partners(features: list[Tensor]) -> list[Tensor]:
-    """For each sample, another one's features; but its own where either lacks the view."""
+def _partners(features: list[Tensor], whole: Container[int] = ()) -> list[Tensor]:
+    """For each sample, another one's features; but its own where either lacks the view, unless
+    the view is among those that are swapped `whole`.
+    """
     order = torch.randperm(len(features[0]))
     other = order.roll(1)[order.argsort()]
     partners = [x[other] for x in features]
-    for own, partner in zip(features, partners, strict=True):
+    for own, partner in [(x, partners[n]) for n, x in enumerate(features) if n not in whole]:
         lacks = ~own.flatten(1).any(1) | ~partner.flatten(1).any(1)
         partner[lacks] = own[lacks]
     return partners
 
 
 def _margins(model: Classifier, features: list[Tensor], targets: Tensor) -> Tensor:
-    device = model.temperature.device
-    return log_odds(model.classify([x.to(device) for x in features]).logits, targets.to(device))
+    """The true class's log-odds."""
+    device, margins = model.temperature.device, []
+    for chunk in in_chunks(np.arange(len(targets)), model.views, large=False):
+        logits = model.classify([x[chunk].to(device) for x in features]).logits
+        margins.append(log_odds(logits.cpu(), targets[chunk]))
+    return torch.cat(margins)
+
+
+def _harm(margins: Tensor, falls: Tensor) -> Tensor:
+    """The fall in the log-odds, plus the rise in the log loss. The first is steady on few samples,
+    but cancels for a feature that only adjusts another.
+    """
+    return falls + F.softplus(falls - margins) - F.softplus(-margins)
 
 
 def _expected_gradients(
@@ -60,6 +74,7 @@ def _expected_gradients(
 ) -> dict[int, Tensor]:
     """(samples, width) for each of the `named` views."""
     totals = {view: torch.zeros_like(features[view]) for view in named}
+    whole = _margins(model, features, targets)[:, None]
     for draw in range(draws):
         partners, along = _partners(features), (draw + torch.rand(len(targets), 1)) / draws
         for chunk in in_chunks(np.arange(len(targets)), model.views, large=False):
@@ -72,7 +87,8 @@ def _expected_gradients(
             inputs = [between[view] for view in named]
             gradients = torch.autograd.grad(margin, inputs, materialize_grads=True)
             for view, gradient in zip(named, gradients, strict=True):
-                totals[view][chunk] += (gradient * steps[view]).nan_to_num(0, 0, 0) / draws
+                falls = (gradient * steps[view]).nan_to_num(0, 0, 0)
+                totals[view][chunk] += _harm(whole[chunk], falls) / draws
     return totals
 
 
@@ -80,17 +96,13 @@ def _shuffled_falls(
     model: Classifier, features: list[Tensor], targets: Tensor, parts: list[tuple[int, Any]]
 ) -> list[Tensor]:
     """For each part, which is a view's number and some of its features."""
-    chunks = in_chunks(np.arange(len(targets)), model.views, large=False)
-
-    def margins(views: list[Tensor]) -> Tensor:
-        return torch.cat([_margins(model, [x[c] for x in views], targets[c]) for c in chunks]).cpu()
-
-    partners, whole, falls = _partners(features), margins(features), []
+    partners = _partners(features, [view for view, places in parts if places.all()])
+    whole, harms = _margins(model, features, targets), []
     for view, places in parts:
-        changed = features[view].clone()
-        changed[:, places] = partners[view][:, places]
-        falls.append(whole - margins([*features[:view], changed, *features[view + 1 :]]))
-    return falls
+        changed = [x.clone() if number == view else x for number, x in enumerate(features)]
+        changed[view][:, places] = partners[view][:, places]
+        harms.append(_harm(whole, whole - _margins(model, changed, targets)))
+    return harms
 
 
 @torch.no_grad()
@@ -113,12 +125,17 @@ def attribute(
     names = [np.array(_names(view), dtype=object) for view in model.views]
     named = [number for number, own in enumerate(names) if len(own)]
     stepwise: list[tuple[int, int]] = getattr(model.head, "stepwise_columns", list)()
-    columns = list(dict.fromkeys((v, names[v][place]) for v, place in stepwise if v in named))
+    lone = [(v, 0) for v in named if len(set(names[v])) == 1]  # its gaps are a missing view
+    columns = list(dict.fromkeys((v, names[v][at]) for v, at in lone + stepwise if v in named))
     shuffled = {(v, name): names[v] == name for v, name in columns[:MAX_SHUFFLED_COLUMNS]}
-    wholes = {(v, x.name): slice(None) for v, x in enumerate(model.views) if v not in named}
+    wholes = {
+        (v, x.name): np.ones(features[v].shape[1], bool)
+        for v, x in enumerate(model.views)
+        if v not in named
+    }
     parts: dict[tuple[int, str], Any] = shuffled | wholes
     blocks = torch.from_numpy(pd.factorize(groups[rows])[0] % BLOCKS)
-    membership = torch.nn.functional.one_hot(blocks).T.to(model.dtype)
+    membership = F.one_hot(blocks).T.to(model.dtype)
     draws, tables = int(np.clip(limit // len(rows), 1, MAX_DRAWS)), []
     with runtime.seeded("importance"):
         if named:
@@ -154,7 +171,7 @@ def rank_features(
     classes: Sequence[str],
 ) -> pd.DataFrame:
     """The table of `importance.csv`. `stability` is the share of resamples in which a feature is
-    among the `TOP`.
+    among the `TOP`, or the top quarter of few features.
     """
     tables = [
         pd.DataFrame(
@@ -166,7 +183,7 @@ def rank_features(
     sizes, values = np.concatenate([x.sizes for x in by_model]), totals.to_numpy()
     weights = _resampling_weights([len(x.sizes) for x in by_model])
     resampled = torch.from_numpy((weights / (weights @ sizes)[:, None]) @ values.T)
-    leaders = resampled.topk(min(TOP, len(values))).indices
+    leaders = resampled.topk(min(TOP, max(len(values) // 4, 1))).indices
     is_top = torch.zeros_like(resampled).scatter_(1, leaders, 1) * (resampled > 0)
     importance = values.sum(1, dtype=float) / sizes.sum()
     unknown = 0 if len(sizes) >= MIN_BLOCKS else np.nan

@@ -23,12 +23,13 @@ def wilson_interval(share: float, count: float) -> list[float]:
 
 
 def bounded_interval(
-    estimate: float, influences: Any, groups: Rows, fewest: int | None = None
+    estimate: float, influences: Any, groups: Rows, fewest: int | None = None, most: float = np.inf
 ) -> list[float]:
     """Of a metric from 0 to 1, given how far each sample moves it (the delta method).
 
     It is Wilson's interval at the effective sample size, after Korn and Graubard. Where no sample
     moves the metric, as with no mistakes, that size is `fewest`, or else the number of groups.
+    It is never over `most`.
     """
     totals = _totals(influences, groups)
     count, variance = len(totals), float((totals**2).sum())
@@ -37,7 +38,7 @@ def bounded_interval(
     effective = estimate * (1 - estimate) / variance
     if count < len(groups):  # few groups give only a rough variance
         effective *= (count - 1) / count * (Z / stdtrit(count - 1, 0.975)) ** 2
-    return wilson_interval(estimate, min(effective, len(groups)))
+    return wilson_interval(estimate, min(effective, len(groups), most))
 
 
 def share_interval(flags: Any, groups: Rows) -> list[float]:

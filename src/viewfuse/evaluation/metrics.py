@@ -89,9 +89,14 @@ def _class_metrics(
             influences[key] = influences.get(key, 0) + estimate.influences
     means = {key: float(np.mean(each)) for key, each in values.items()}
     is_commonest = targets == np.bincount(targets + 1).argmax() - 1
-    fewest = len(set(groups[~is_commonest]))
+    fewest = max(len(set(groups[~is_commonest])), 1)
+    # A few samples of a class can lie close together by chance, and so hide the AUC's variance. By
+    # Mann and Whitney, each is worth three samples of a proportion; that limit fades as they grow.
+    limits = {"auc": 3 * fewest * (1 + fewest / 20)}
     intervals: dict[str, list[float]] = {
-        key: bounded_interval(means[key], influences[key] / len(values[key]), groups, fewest)
+        key: bounded_interval(
+            means[key], influences[key] / len(values[key]), groups, fewest, limits.get(key, np.inf)
+        )
         for key in ("auc", "f1", "sensitivity", "specificity")
         if key in means
     }

@@ -25,35 +25,44 @@ def outcomes(logits: Tensor, targets: Tensor) -> Outcomes:
     return Outcomes(logits.argmax(2) == truth, (probabilities - is_true.float()).square().sum(2))
 
 
-def _credit(alone: Outcomes, without: Outcomes, guess_brier: float) -> Any:
+class Samples(NamedTuple):
+    """For the whole dataset. The `weights` are those that the model was trained under."""
+
+    targets: Any
+    groups: Any
+    weights: Any
+
+
+def _credit(samples: Samples, rows: Rows, alone: Outcomes, probed: Rows, without: Outcomes) -> Any:
     """A view's gain in Brier score, as the first one in and as the last, as a share of all such
     gains. Those are the two ends of its Shapley value.
     """
-    first_in = guess_brier - alone.brier.mean(0)
-    last_in = without.brier[:, 1:].mean(0) - without.brier[:, 0].mean()
-    gains = (first_in.clip(0) + last_in).clip(0)
+    totals = np.bincount(samples.targets[rows], samples.weights[rows])
+    guess = 1 - ((totals / totals.sum()) ** 2).sum()
+    first_in = guess - np.average(alone.brier, 0, samples.weights[rows])
+    whole, *each = np.average(without.brier, 0, samples.weights[probed])
+    gains = (first_in.clip(0) + each - whole).clip(0)
     return gains / max(gains.sum(), 1e-12)
 
 
 def view_effects(
     names: Sequence[str],
+    samples: Samples,
+    rows: Rows,
     alone: Outcomes,
-    groups: Rows,
+    probed: Rows,
     without: Outcomes,
-    probed_groups: Rows,
-    targets: Rows,
 ) -> dict[str, dict[str, Any]]:
-    """`alone` covers all test samples. `without` covers the probed ones, first with all views and
+    """`alone` is for the test `rows`. `without` is for the `probed` ones, first with all views and
     then without each.
     """
-    guess_brier = 1 - ((np.bincount(targets) / len(targets)) ** 2).sum()
-    credit, whole = _credit(alone, without, guess_brier), without.correct[:, 0]
-    effects = {}
+    credit, effects = _credit(samples, rows, alone, probed, without), {}
+    whole, *each = without.correct.T
     for number, name in enumerate(names):
-        lost = paired_gain(whole, without.correct[:, 1 + number], probed_groups)
+        lost = paired_gain(whole, each[number], samples.groups[probed])
         effects[name] = {
             "alone": float(alone.correct[:, number].mean()),
-            "alone_interval": share_interval(alone.correct[:, number], groups),
+            "alone_interval": share_interval(alone.correct[:, number], samples.groups[rows]),
             "lost_without": lost["gain"],
             "lost_interval": lost["interval"],
             "credit": float(credit[number]),

@@ -21,9 +21,10 @@ MIN_ROWS, MAX_ROWS, MAX_CELLS = 200, 3000, 8_000_000
 MAX_DIRECTIONS, DIRECTION_CELLS, ROWS_PER_DIRECTION = 128, 150_000, 3
 SHRINKAGE = 0.02  # a variance that every direction is granted
 DEVIATIONS = 3.5  # a limit is at least this far above the median, as few rows show no tails
-MIN_DEVIATION = 0.05
+MIN_DEVIATION, FEW_ROWS = 0.05, 10
 USUAL_RANGE, MIN_SPREAD, ROUNDING = 6.0, 0.1, 1e-4  # of standardised features
-ODD_COLUMN = 0.5  # how far outside the training range a column is named, in ranges
+TAIL_ROWS, LONGEST_TAIL = 200, 10.0
+ODD_COLUMN = 0.5  # how far outside the training range a column is named, in tolerances
 
 
 def _magnitudes(vectors: Tensor, origin: Tensor) -> tuple[Tensor, Tensor]:
@@ -35,12 +36,25 @@ def _magnitudes(vectors: Tensor, origin: Tensor) -> tuple[Tensor, Tensor]:
     return magnitudes.mul_(is_counted), is_counted
 
 
+def _tolerances(vectors: Tensor, low: Tensor, high: Tensor) -> Tensor:
+    """On each side, about the reach of a normal tail, and far more for a long one."""
+    ordered = vectors[:: len(vectors) // TAIL_ROWS + 1].numpy().copy()
+    ordered.sort(0)
+    places = np.linspace(0, len(ordered) - 1, 5).round().astype(int)
+    _, lower, median, upper, _ = torch.from_numpy(ordered[places])
+    reach = torch.stack([median - low, high - median])
+    length = reach / (upper - lower).clamp_min(ROUNDING)  # about 2 for a normal tail
+    return (reach * (length / 2).clamp(1, LONGEST_TAIL).square()).clamp_min(1)
+
+
 class Summary(NamedTuple):
     """Of vectors. It holds none of them."""
 
     mean: Tensor
     low: Tensor
     high: Tensor
+    tolerances: Tensor
+    """(2, width): how far below `low` and above `high` a value may well lie."""
     scale: Tensor
     """Zero for a feature that did not vary, just as one that training never saw has no effect."""
     origin: Tensor
@@ -54,7 +68,7 @@ class Summary(NamedTuple):
     def of(cls, vectors: Tensor, origin: Tensor) -> Self:
         (count, width), mean = vectors.shape, vectors.mean(0)
         low, high = vectors.aminmax(dim=0)
-        centred = vectors - mean
+        centred, tolerances = vectors - mean, _tolerances(vectors, low, high)
         # By its deviation alone, a column that is seldom off zero would outweigh all others.
         spread = torch.maximum(centred.square().mean(0).sqrt(), (high - low) / USUAL_RANGE)
         scale = (high - low > ROUNDING) / spread.clamp_min(MIN_SPREAD)
@@ -65,18 +79,20 @@ class Summary(NamedTuple):
         along = singular.square() / count
         rest = (centred.square().sum() / count - along.sum()).clamp_min(0) / max(width - rank, 1)
         variances = torch.cat([along, rest[None]]) + SHRINKAGE
-        return cls(mean, low, high, scale, origin, unit, directions.contiguous(), variances)
+        return cls(
+            mean, low, high, tolerances, scale, origin, unit, directions.contiguous(), variances
+        )
 
     def excess(self, vectors: Tensor) -> Tensor:
-        """How far each number lies outside its range, in ranges."""
-        outside = (vectors - vectors.clamp(self.low, self.high)).abs_()
-        return outside.mul_((self.scale > 0) / (self.high - self.low).clamp_min(1))
+        """How far each number lies outside its range, in tolerances."""
+        below, above = (self.scale > 0) / self.tolerances
+        return ((self.low - vectors) * below).maximum((vectors - self.high) * above).clamp_min_(0)
 
     def measures(self, vectors: Tensor) -> Tensor:
         """(..., 6), in logarithms. A larger one is less familiar. The constants that are added
         keep the measures of a few columns, or of a few words, from swinging wildly.
         """
-        centred = (vectors - self.mean).mul_(self.scale)
+        centred = (vectors - self.mean).mul_(self.scale).clamp_(-USUAL_RANGE, USUAL_RANGE)
         along, length = (centred @ self.directions).square(), centred.square().sum(-1)
         rest = (length - along.sum(-1)).clamp_min(0)
         distance = (along / self.variances[:-1]).sum(-1) + rest / self.variances[-1]
@@ -154,7 +170,9 @@ def _fit_view(loader: ViewLoader, rows: Rows, is_first: Tensor) -> tuple[ViewFam
     measured = torch.cat(measures)
     usual, high, highest = measured.quantile(torch.tensor([0.5, 0.95, 1 - FALSE_ALARMS]), 0)
     deviation = ((high - usual) / 1.645).clamp_min(MIN_DEVIATION)
-    limits = torch.maximum(usual + DEVIATIONS * deviation, highest + MIN_DEVIATION)
+    limits = torch.maximum(
+        usual + DEVIATIONS * (1 + FEW_ROWS / len(rows)) * deviation, highest + MIN_DEVIATION
+    )
     fitted = ViewFamiliarity(summary, usual, limits)
     order = torch.cat([(~is_first).nonzero(), is_first.nonzero()])[:, 0]
     return fitted, fitted.scores(measured)[order.argsort()]

@@ -106,6 +106,9 @@ def _align(dataset: Dataset, views: Sequence[View], seen: Collection[str]) -> Da
                 f"{dataset.source}: lacks the training columns {format_list(absent)} of the view "
                 f"{view.name}. Add them, even if they are empty."
             )
+        if data and len(data.titles) > len(view.titles):  # whether it is missing goes by its own
+            own = list(match_titles(view.titles, data.titles).values())
+            found[view.name] = ViewData(data.kind, data.values[own])
     aligned = {view.name: found.get(view.name) or view.missing(len(dataset)) for view in views}
     unread = [name for name in spare if name not in seen]
     notes = [f"Left out, as the model has no such view: {format_list(unread)}."] if unread else []

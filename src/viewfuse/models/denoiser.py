@@ -14,6 +14,7 @@ from viewfuse.models.image_preprocessing import PIXEL_STEP
 from viewfuse.models.scaling import Chunks
 
 PATCH, THRESHOLD = 4, 3.0  # in pixels, and in deviations of the noise
+SAMPLED_ROWS = 24  # of an image, at least, to measure its noise
 MIN_FLOOR = 2 / PIXEL_STEP
 FLOOR_QUANTILE, FLOOR_MARGIN = 0.98, 1.2
 ROOT_MEAN = 0.8222  # of the square root of a standard normal's size
@@ -43,23 +44,25 @@ class Denoiser(nn.Module):
     def _components(self, images: Tensor) -> Tensor:
         return torch.einsum("ab,nbhw->nahw", self.colours, images[:, : self.channels])
 
-    def _noise(self, components: Tensor) -> Tensor:
+    def _noise(self, images: Tensor) -> Tensor:
         """(images, components) deviations, from second differences both ways (Immerkaer). The
         mean of their square roots is little moved by edges.
         """
-        across = components[..., 2:] - 2 * components[..., 1:-1] + components[..., :-2]
-        both = across[..., 2:, :] - 2 * across[..., 1:-1, :] + across[..., :-2, :]
+        step = max(images.shape[-1] // SAMPLED_ROWS, 1)
+        above, here, below = (images[..., n : n - 2 or None : step, :] for n in range(3))
+        down = self._components(above - 2 * here + below)
+        both = down[..., 2:] - 2 * down[..., 1:-1] + down[..., :-2]
         return (both.abs().sqrt().mean((2, 3)) / ROOT_MEAN).square() / 6
 
     def fit(self, chunks: Chunks) -> None:
-        noise = torch.cat([self._noise(self._components(x.flatten(0, -4))) for x in chunks()])
+        noise = torch.cat([self._noise(chunk.flatten(0, -4)) for chunk in chunks()])
         self.floor.copy_((FLOOR_MARGIN * noise.quantile(FLOOR_QUANTILE, 0)).clamp_min(MIN_FLOOR))
 
     def _excess(self, images: Tensor) -> Tensor:
         """The noise to remove. Noise in the colours is as strong in the brightness, where texture
         makes it harder to see.
         """
-        noise = self._noise(self._components(images))
+        noise = self._noise(images)
         excess = noise * (4 * (noise / self.floor - 1)).clamp(0.0, 1.0)
         return excess.maximum(excess[:, 1:].amin(1, keepdim=True)) if self.channels > 1 else excess
 

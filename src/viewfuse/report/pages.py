@@ -44,7 +44,9 @@ def _curve_charts(by_stage: dict[str, list[dict[str, float]]]) -> dict[str, Any]
 def leading_features(table: pd.DataFrame, views: Sequence[View]) -> list[dict[Any, Any]]:
     """Those with names, and more importance than chance explains."""
     named = [view.name for view in views if view.feature_titles()]
-    is_clear = (table["importance"] > 0) & ~(table["low"] <= 0)
+    is_clear = (table["importance"] > max(table["importance"].max() / 100, 0)) & ~(
+        table["low"] <= 0
+    )
     return table[table["view"].isin(named) & is_clear].head(SHOWN_FEATURES).to_dict("records")
 
 

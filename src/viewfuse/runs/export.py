@@ -1,36 +1,50 @@
 """Write a run as one ONNX file."""
 
+import io
 import json
 import logging
 import warnings
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from viewfuse import __version__, storage
-from viewfuse.errors import InputError
+from viewfuse.errors import require_extra
+from viewfuse.inference import Classifier
 from viewfuse.ownership import remember
 from viewfuse.runs.run import Run
+
+OUTPUTS = ["probabilities", "features"]
+OPSET = 18
 
 
 def _name_inputs(graph: Any, names: list[str]) -> None:
     """A view may be called as a value inside the graph is, such as temperature or linear."""
-    inner = [*graph.initializers.values(), *(value for node in graph for value in node.outputs)]
-    for value in inner:
-        if value.name in names:
-            value.name = f"inner/{value.name}"
-    for value, name in zip(graph.inputs, names, strict=True):
-        value.name = name
+    wanted = {value.name: name for value, name in zip(graph.input, names, strict=True)}
+
+    def renamed(name: str) -> str:
+        return wanted.get(name) or (f"inner/{name}" if name in names else name)
+
+    for value in (*graph.input, *graph.initializer, *graph.value_info):
+        value.name = renamed(value.name)
+    for node in graph.node:
+        node.input[:], node.output[:] = map(renamed, node.input), map(renamed, node.output)
 
 
-def export_onnx(run: Run, path: Path) -> None:
-    """One input per view, its raw batch; outputs `probabilities` and `features`."""
-    if not (find_spec("onnx") and find_spec("onnxscript")):
-        raise InputError("export needs the onnx extra: pip install onnx onnxscript")
-    model = run.classifier.cpu().eval()
-    names = [view.input_name for view in model.views]
+def _traced(model: Classifier, names: list[str]) -> Any:
+    """By TorchScript's tracer, which takes a tenth of the time but knows fewer operators."""
+    import onnx
+
+    free = {name: {0: "batch"} for name in (*names, *OUTPUTS)}
+    examples, file = tuple(view.example() for view in model.views), io.BytesIO()
+    options: dict[str, Any] = {"input_names": names, "output_names": OUTPUTS, "dynamic_axes": free}
+    torch.onnx.export(model, examples, file, dynamo=False, opset_version=OPSET, **options)  # type: ignore[arg-type]
+    return onnx.load_from_string(file.getvalue())
+
+
+def _exported(model: Classifier, names: list[str]) -> Any:
+    require_extra("export", "onnxscript")
     free = torch.export.Dim.DYNAMIC
     shapes = tuple(
         {0: free, 1: free} if view.has_slots and view.example().shape[1] > 1 else {0: free}
@@ -40,24 +54,33 @@ def export_onnx(run: Run, path: Path) -> None:
     level = log.level
     log.setLevel(logging.ERROR)
     try:
-        with warnings.catch_warnings(action="ignore"), torch.no_grad():
-            program = torch.onnx.export(
-                model,
-                tuple(view.example() for view in model.views),
-                input_names=[f"input/{number}" for number in range(len(names))],
-                output_names=["probabilities", "features"],
-                dynamic_shapes=(shapes,),
-                dynamo=True,
-                verbose=False,
-            )
+        program = torch.onnx.export(
+            model,
+            tuple(view.example() for view in model.views),
+            input_names=names,
+            output_names=OUTPUTS,
+            dynamic_shapes=(shapes,),
+            verbose=False,
+        )
     finally:
         log.setLevel(level)
     assert program is not None
-    for node in program.model.graph:
-        node.metadata_props.clear()  # they hold stack traces, with the exporting machine's paths
-    _name_inputs(program.model.graph, names)
+    return program.model_proto
+
+
+def export_onnx(run: Run, path: Path) -> None:
+    """One input per view, its raw batch; outputs `probabilities` and `features`."""
+    model = run.classifier.cpu().eval()
+    numbered = [f"input/{number}" for number in range(len(model.views))]
+    is_simple = not any(view.encoder_passes or view.caches_features for view in model.views)
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        exported = (_traced if is_simple else _exported)(model, numbered)
+    for node in exported.graph.node:
+        del node.metadata_props[:]  # they hold stack traces, with the exporting machine's paths
+    _name_inputs(exported.graph, [view.input_name for view in model.views])
     views = [{"kind": v.kind, "input": v.input_name, **v.model_dump()} for v in model.views]
-    program.model.metadata_props.update(classes=json.dumps(model.classes), views=json.dumps(views))
-    program.model.producer_name, program.model.producer_version = "viewfuse", __version__
-    storage.write(path, program.model_proto.SerializeToString())
+    exported.metadata_props.add(key="classes", value=json.dumps(model.classes))
+    exported.metadata_props.add(key="views", value=json.dumps(views))
+    exported.producer_name, exported.producer_version = "viewfuse", __version__
+    storage.write(path, exported.SerializeToString())
     remember(path)

@@ -18,11 +18,16 @@ from viewfuse.errors import InputError, format_list, reading
 from viewfuse.inference import Classifier
 from viewfuse.learners import LEARNERS, Encoders
 from viewfuse.models.backbones import Weights
-from viewfuse.ownership import HELD_OUT_PREDICTIONS, holds_job_file, set_aside_if_changed
+from viewfuse.ownership import (
+    HELD_OUT_PREDICTIONS,
+    IMPORTANCE,
+    holds_job_file,
+    set_aside_if_changed,
+)
 from viewfuse.report.text import write_tables
 from viewfuse.runs.limits import Limits
 from viewfuse.runs.migrations import from_format_1
-from viewfuse.runs.run import IMPORTANCE, Run
+from viewfuse.runs.run import Run
 from viewfuse.runtime import Runtime
 from viewfuse.settings import EncoderPrecision
 from viewfuse.views import KINDS

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from viewfuse.data import Rows
+from viewfuse.data import Rows, subject_codes
 from viewfuse.inference import Calibration, ViewFamiliarity, calibration_sample, fit_familiarity
 from viewfuse.inference.familiarity import Summary
 from viewfuse.learners import FitContext, Fitted
@@ -32,6 +32,7 @@ def _calibration(context: FitContext, fitted: Fitted) -> Calibration | None:
         held_out.alone[kept].float(),
         present_views(fitted.loaders, rows),
         context.targets[rows],
+        torch.from_numpy(np.unique(subject_codes(context.dataset)[rows], return_inverse=True)[1]),
         (sizes / sizes.sum()).log().float(),
     )
 

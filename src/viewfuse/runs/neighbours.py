@@ -1,5 +1,7 @@
 """Each sample's nearest neighbours in the fused features."""
 
+from numbers import Integral
+
 import numpy as np
 import pandas as pd
 import torch
@@ -15,8 +17,10 @@ def nearest_neighbours(
 ) -> pd.DataFrame:
     """Ids and cosine distances, nearest first. With no `among`, they are the other queries."""
     pool = queries if among is None else among
-    if not 1 <= count <= (most := len(pool) - (among is None)):
-        raise InputError(f"give --neighbours from 1 to {most}, the number of other samples")
+    most = len(pool) - (among is None)
+    if not (isinstance(count, Integral) and 1 <= int(count) <= most):
+        fix = f"give --neighbours from 1 to {most}, the number of other samples"
+        raise InputError(fix if most else "one sample has no neighbours; look among other data")
     asked, known = (F.normalize(torch.tensor(x.to_numpy(np.float32))) for x in (queries, pool))
     distances, places = torch.empty(len(asked), count), torch.empty(len(asked), count).long()
     for rows in torch.arange(len(asked)).split(max(CHUNK_CELLS // len(known), 1)):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from torch import Tensor
 from viewfuse.data import Dataset, Rows
 from viewfuse.errors import InputError, format_list, warn
 from viewfuse.inference import Calibration, contributions, feature_chunks, logits_alone
-from viewfuse.inference.calibration import rows_needed
+from viewfuse.inference.calibration import groups_needed
 from viewfuse.inference.familiarity import Finding
 from viewfuse.progress import Progress
 from viewfuse.runs.limits import present_views
@@ -38,7 +39,9 @@ class Wanted:
 
     def __post_init__(self) -> None:
         for name in ("coverage", "sensitivity", "specificity"):
-            if (share := getattr(self, name)) is not None and not 0 < share < 1:
+            if (share := getattr(self, name)) is not None and not (
+                isinstance(share, Real) and 0 < float(share) < 1
+            ):
                 raise InputError(f"give --{name} as a share between 0 and 1, such as 0.95")
         if self.sensitivity and self.specificity:
             raise InputError("give either --sensitivity or --specificity, as one fixes the other")
@@ -49,16 +52,16 @@ def _calibration(run: Run, share: float, label: int | None = None) -> Calibratio
     if run.limits is None:
         raise InputError(f"this run {OLD_RUN}, so it can promise no rate. Train it again.")
     calibration = run.limits.calibration
-    labels = torch.zeros(0) if calibration is None else calibration.labels
-    count = len(labels) if label is None else int((labels == label).sum())
-    if calibration is None or count < rows_needed(share):
+    count = calibration.group_count(label) if calibration else 0
+    if calibration is None or count < groups_needed(share):
+        is_grouped = calibration and calibration.group_count(None) < len(calibration.labels)
+        units = "groups" if is_grouped else "samples"
         of_class = "" if label is None else f" of {run.classifier.classes[label]}"
-        lower = (
-            f"Ask for at most {100 * count // (count + 1) / 100}, or train" if count else "Train"
-        )
+        most = 100 * count // (count + 1) / 100
+        fix = f"Ask for at most {most}, or train" if count else "Train"
         raise InputError(
-            f"a promise of {share} needs {rows_needed(share)} held-out samples{of_class}, and this "
-            f"run has {count}. {lower} on more samples."
+            f"a promise of {share} needs {groups_needed(share)} held-out {units}{of_class}, and "
+            f"this run has {count}. {fix} on more {units}."
         )
     return calibration
 

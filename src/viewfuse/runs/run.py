@@ -27,7 +27,7 @@ from viewfuse.evaluation import score
 from viewfuse.inference import Classifier, Predictions, contributions, map_samples, predict
 from viewfuse.learners import Learner
 from viewfuse.loading import ReadRequest, Views, align_views, from_memory, read
-from viewfuse.ownership import HELD_OUT_PREDICTIONS
+from viewfuse.ownership import HELD_OUT_PREDICTIONS, IMPORTANCE
 from viewfuse.progress import Progress
 from viewfuse.report.text import read_written_table
 from viewfuse.runs.limits import Limits
@@ -38,7 +38,6 @@ from viewfuse.runtime import Runtime
 from viewfuse.settings import Overrides, ReadSettings, Settings
 from viewfuse.views import check_files, unpack_views, without_unreadable
 
-IMPORTANCE = "importance.csv"
 TEXT_COLUMNS = "id", "truth", "predicted", "group", "view", "feature", "direction"
 
 
@@ -131,11 +130,14 @@ class Run:
     @property
     def held_out(self) -> pd.DataFrame | None:
         table = self.table(HELD_OUT_PREDICTIONS)
-        return table if table is not None and "truth" in table else None
+        if table is None or "truth" not in table:  # the file may since be a prediction's
+            return None
+        return table.astype(dict.fromkeys(["truth", "predicted"], self.classes.dtype))
 
     @property
     def importance(self) -> pd.DataFrame | None:
-        return self.table(IMPORTANCE)
+        table = self.table(IMPORTANCE)
+        return table if table is not None and "importance" in table else None
 
     def predict(self, data: Any) -> NDArray[Any]:
         """Each sample's label, as an array of shape (samples,). See `Run` for `data`."""

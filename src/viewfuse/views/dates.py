@@ -21,6 +21,7 @@ YEAR = 365.2425
 HARMONICS = 3  # of each cycle, which is enough to tell every day of the week apart
 WIDTH = 1 + 3 * 2 * HARMONICS
 SHIFT_DAYS = 100.0
+FAMILIAR_YEARS = 10
 
 
 def _days(data: ViewData) -> Any:
@@ -56,6 +57,8 @@ class Dates(ColumnView):
     description: ClassVar[str] = "dates"
     caller_steps: ClassVar[str] = "give the days since 1970-01-01, with the time as a fraction"
     middle: float
+    span: float = 0.0
+    """Of the training dates, in days."""
 
     @classmethod
     def from_cells(cls, cells: pd.Series) -> Any:
@@ -63,8 +66,8 @@ class Dates(ColumnView):
 
     @classmethod
     def fit(cls, name: str, data: ViewData, rows: Rows, settings: Settings) -> Self:
-        days = _days(data)[rows[data.present[rows]]]
-        return cls(name=name, middle=float(np.median(days)) if len(days) else 0.0)
+        days = _days(data)[rows[data.present[rows]]] if data.present[rows].any() else [0.0]
+        return cls(name=name, middle=float(np.median(days)), span=float(np.ptp(days)))
 
     def open(self, data: ViewData, memory: float) -> Batches:
         days = _days(data)[:, None]
@@ -87,6 +90,14 @@ class Dates(ColumnView):
         dates = data.values[data.present]
         span = " to ".join(np.datetime_as_string([dates.min(), dates.max()], "auto"))
         return span.replace("1970-01-01T", "")
+
+    def outline(self, features: Tensor) -> Tensor:
+        """New samples nearly always come later, or in another season, which is not odd."""
+        return torch.ones_like(features[:, None, :1])
+
+    def oddness(self, data: ViewData, rows: Rows) -> Any:
+        distances = np.abs(_days(data.take(rows)) - self.middle)
+        return distances[:, None] > self.span + FAMILIAR_YEARS * YEAR
 
     @property
     def suits_trees(self) -> bool:

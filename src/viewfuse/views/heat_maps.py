@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
-CELLS = 6  # a side; each square covers two by two of them
+CELLS = 5  # a side; each square covers two by two of them
 SQUARES = CELLS - 1
 HEAT = np.array([255, 40, 0])
 FAINT_FALL = 0.5  # in log-odds; a map whose falls are all smaller is drawn paler

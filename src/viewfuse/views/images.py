@@ -235,6 +235,10 @@ class Images(View):
         return torch.cat(parts, 1).unflatten(0, (len(features), -1))
 
     @property
+    def is_exact(self) -> bool:
+        return self.precision == "float32"
+
+    @property
     def encoder_mode(self) -> EncoderMode:
         if self.backbone in (None, SMALL_CNN):
             return "from scratch"

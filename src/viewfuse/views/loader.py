@@ -18,12 +18,15 @@ from viewfuse.views.preprocessor import Preprocessor
 
 CPU_CHUNK_NUMBERS = 2_000_000  # small enough for a processor's cache
 LARGE_CHUNK_NUMBERS = 16_000_000
+ENCODER_CHUNK_NUMBERS = 6_000_000  # enough images to keep every core busy
 MAX_CHUNK_ROWS = 1024
 
 
-def in_chunks(rows: Rows, views: Iterable[View], large: bool) -> list[Rows]:
+def in_chunks(rows: Rows, views: Sequence[View], large: bool) -> list[Rows]:
     """Batches for passes without gradients. Accelerators and plain sums want `large` ones."""
     numbers = LARGE_CHUNK_NUMBERS if large else CPU_CHUNK_NUMBERS
+    if not large and any(view.encoder_mode == "frozen" for view in views):
+        numbers = ENCODER_CHUNK_NUMBERS
     size = min(max(numbers // max(view.sample_cost for view in views), 1), MAX_CHUNK_ROWS)
     return [rows[start : start + size] for start in range(0, len(rows), size)]
 

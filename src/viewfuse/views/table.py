@@ -197,6 +197,15 @@ class Table(View):
         values = [name or "empty" for known in self.categories.values() for name in known]
         return [*self._numeric_titles(), *values]
 
+    def oddness(self, data: ViewData, rows: Rows) -> Any:
+        """Whether most categories are unknown. One alone is only a rare value."""
+        found, unknown = match_titles(self.categories, data.titles), np.zeros((len(rows), 1))
+        for title, here in found.items() if len(found) > 1 else ():
+            cells, known = data.values[here].iloc[rows], self.categories[title]
+            if len(known) < MAX_CATEGORIES:
+                unknown[:, 0] += (_indices(cells, known) < 0) & cells.notna().to_numpy()
+        return unknown >= max(len(found) / 2, 2)
+
     def for_device(self, raw: Tensor) -> Tensor:
         if not self.offsets:
             return raw

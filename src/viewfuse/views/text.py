@@ -121,11 +121,22 @@ class Text(ColumnView):
         """A stem, which stands for all words that start with it, ends in *."""
         return [re.sub(rf"(?<=^\S{{{STEM_LENGTH}}})-$", "*", term) for term in self.vocabulary]
 
+    def outline(self, features: Tensor) -> Tensor:
+        """Only whether it has any known word. The vocabulary fits the training texts so closely
+        that, by their features, too many new ones would seem odd.
+        """
+        return features.any(1).to(features.dtype)[:, None, None]
+
     def oddness(self, data: ViewData, rows: Rows) -> Any:
-        """The share of terms that it does not know, with a short text's shrunk towards 0."""
-        known, found = set(self.vocabulary), (_terms_of(x or "") for x in data.values[rows])
-        singles = ([term for term in each if " " not in term] for each in found)
-        return np.array([[sum(t not in known for t in each) / (len(each) + 2)] for each in singles])
+        """The shares of its terms that are unknown, and that repeat the commonest one. A short
+        text's are shrunk towards 0.
+        """
+        known, shares = set(self.vocabulary), np.zeros((len(rows), 2))
+        for own, text in zip(shares, data.values[rows], strict=True):
+            counts = Counter(term for term in _terms_of(text or "") if " " not in term)
+            unknown = sum(count for term, count in counts.items() if term not in known)
+            own[:] = np.divide([unknown, max(counts.values(), default=1) - 1], counts.total() + 2)
+        return shares
 
     @property
     def noise_scale(self) -> float:

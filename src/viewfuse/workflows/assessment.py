@@ -2,20 +2,19 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from statistics import mode
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
-from viewfuse.data import group_codes
+from viewfuse.data import group_codes, subject_codes
 from viewfuse.evaluation import confident_mistakes, score
 from viewfuse.evaluation.examples import doubtful_labels
 from viewfuse.evaluation.importance import rank_features
 from viewfuse.evaluation.intervals import paired_gain, share_interval
 from viewfuse.evaluation.robustness import Corruptions, Removals, robustness
-from viewfuse.evaluation.view_effects import Outcomes, view_effects
+from viewfuse.evaluation.view_effects import Outcomes, Samples, view_effects
 from viewfuse.inference import tested_views
 from viewfuse.learners import FitContext, Fitted
 from viewfuse.workflows.testing import HEAT_MAPS, Findings, Predicted
@@ -55,7 +54,7 @@ class Assessment:
         return own | {"model_gain": lead["gain"], "model_gain_interval": lead["interval"]}
 
     def _baselines(self) -> dict[str, Any]:
-        commonest = int(self.context.targets[self.fitted.rows].bincount().argmax())
+        commonest = int(self.targets.bincount().argmax())  # the no-information rate
         logistic = self.predicted.logistic_logits
         baselines = {
             "majority": {"label": self.classes[commonest], **self._rival(commonest)},
@@ -69,7 +68,8 @@ class Assessment:
             baselines["best_view"] = {"view": self.view_names[best], **rival}
         columns = [x.best_column for x in self.findings if x.best_column]
         if len(columns) == len(self.findings):
-            view, column = mode((x.view, x.column) for x in columns)
+            chosen = {(x.view, x.column) for x in columns}
+            view, column = chosen.pop() if len(chosen) == 1 else (None, None)  # the folds differ
             rival = self._rival(np.concatenate([x.predicted for x in columns]))
             baselines["best_column"] = {"view": view, "column": column, **rival}
         return baselines
@@ -80,8 +80,10 @@ class Assessment:
         predicted, names, effects = self.predicted, self.view_names, {}
         alone = Outcomes(predicted.alone_correct, predicted.alone_brier)
         if len(names) > 1:
-            without = Outcomes(removals.correct, removals.brier), self.all_groups[removals.rows]
-            effects = view_effects(names, alone, self.groups, *without, self.targets.numpy())
+            weights = self.context.sample_weights(self.fitted.settings, self.fitted.rows).numpy()
+            samples = Samples(self.context.targets.numpy(), self.all_groups, weights)
+            without = Outcomes(removals.correct, removals.brier)
+            effects = view_effects(names, samples, self.rows, alone, removals.rows, without)
         answers = predicted.alone_predicted
         robust = robustness(self.fitted.classifier.views, removals, corruptions) | {
             "alone": dict(zip(names, alone.correct.mean(0).tolist(), strict=True)),
@@ -119,7 +121,10 @@ class Assessment:
 
     def importance(self) -> pd.DataFrame:
         by_model, loaders = [x.attributions for x in self.findings], self.fitted.loaders
-        return rank_features(by_model, loaders, self.rows, self.context.targets, self.classes)
+        # A patient's samples of one class are one observation of a direction.
+        subjects = subject_codes(self.dataset)[self.rows]
+        rows = self.rows[~pd.MultiIndex.from_arrays([subjects, self.targets.numpy()]).duplicated()]
+        return rank_features(by_model, loaders, rows, self.context.targets, self.classes)
 
     def examples(self) -> dict[str, Any]:
         """Doubtful labels are looked for among held-out training rows too."""

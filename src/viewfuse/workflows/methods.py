@@ -61,6 +61,7 @@ def _left_out(dataset: Dataset, settings: Settings) -> str:
     if settings.data.ignore and not any("data.ignore" in reason for reason in by_reason):
         parts.append(f"{_and(settings.data.ignore)} (data.ignore lists it)")
     text = f"Not used as features: {'; '.join(parts)}." if parts else ""
+    text += " Any other views were left out (data.only)." if settings.data.only else ""
     unlabelled = int((dataset.targets(dataset.classes) < 0).sum())
     return text + (f" {unlabelled:,} samples without a label were left out." if unlabelled else "")
 
@@ -74,7 +75,7 @@ def _split(dataset: Dataset, run: Run, settings: Settings, folds: int) -> str:
             f"{learned:,} samples, with the folds' predictions pooled; the final model was then "
             "fitted on all of them."
         )
-        text += " The data's own test split was not used." if len(dataset.test_rows) else ""
+        text += " The samples set aside as a test were not used." if len(dataset.test_rows) else ""
     elif not sizes["test"]:
         text = f"The model was fitted on {learned:,} samples, and none was held out for testing."
     else:
@@ -82,7 +83,10 @@ def _split(dataset: Dataset, run: Run, settings: Settings, folds: int) -> str:
         how = f"A split by {settings.data.split_by}" if settings.data.split_by else how
         text = f"{how} gave {learned:,} samples for training and {sizes['test']:,} for testing."
     if dataset.groups is not None:
-        text += f" Each of {len(set(dataset.groups) - {''}):,} groups was kept on one side."
+        what = "periods of time, taken as groups," if dataset.groups_are_periods else "groups"
+        text += f" Each of {len(set(dataset.groups) - {''}):,} {what} was kept on one side."
+    if limit := settings.data.max_samples:
+        text += f" Each part was cut to at most {limit:,} samples, at random within each class."
     return text + " Preprocessing, model selection and calibration used training samples only."
 
 

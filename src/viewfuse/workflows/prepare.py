@@ -73,7 +73,8 @@ def prepare(loaded: Dataset, settings: Settings, progress: Progress) -> tuple[Da
         progress.status(f"The classes come from {dataset.label_source}.")
     if dataset.groups is not None:
         groups = len(set(dataset.groups))
-        progress.status(f"Each of {groups:,} groups stays on one side of every split.")
+        what = "periods of time" if dataset.groups_are_periods else "groups"
+        progress.status(f"Each of {groups:,} {what} stays on one side of every split.")
     warn(*dataset.notes)
     given = settings.data.model_dump(include=set(ReadSettings.model_fields))
     given |= _DIALECT_SETTINGS | {"label": dataset.label_source, "kinds": kinds}

@@ -15,12 +15,11 @@ from viewfuse.data import Schema, Split
 from viewfuse.errors import format_list, warn
 from viewfuse.learners import Budget, Encoders, FitContext, Stage, Tracker, learner_for
 from viewfuse.loading import Source
-from viewfuse.ownership import HELD_OUT_PREDICTIONS
+from viewfuse.ownership import HELD_OUT_PREDICTIONS, IMPORTANCE
 from viewfuse.progress import Progress
 from viewfuse.report.pages import run_page
 from viewfuse.report.verdict import verdict
 from viewfuse.runs import DESCRIPTION, Run, check_destination, load, save
-from viewfuse.runs.run import IMPORTANCE
 from viewfuse.runtime import Runtime
 from viewfuse.settings import Overrides, Settings
 from viewfuse.views import fit_views

@@ -15,7 +15,8 @@ from viewfuse.views import complete_encoder_settings, encoder_shortcuts
 TRIAL_SAMPLES, SAMPLES_PER_CLASS = 200, 10
 RIDGE, SHARPNESS = 0.05, 1.5
 MAX_ERROR = 0.8  # as a share of guessing's
-ALLOWED_LOSS = 0.02  # of the error that the costlier choice leaves
+ALLOWED_RISE = 0.015  # in that error; on CIFAR-10, about half a point of accuracy
+ALLOWED_MISTAKES = 0.005  # with no more, a costlier choice has nothing to gain
 
 
 def _trial_rows(context: FitContext, rows: Rows, seed: int) -> Rows:
@@ -26,18 +27,24 @@ def _trial_rows(context: FitContext, rows: Rows, seed: int) -> Rows:
     return subsample(context.dataset, rows, TRIAL_SAMPLES, seed)
 
 
-def _held_out_error(features: Tensor, labels: Tensor, groups: Tensor) -> float:
-    """Of kernel ridge regression, leaving out each group in turn, as a share of guessing's."""
+def _held_out_error(features: Tensor, labels: Tensor, groups: Tensor) -> tuple[float, float]:
+    """Of kernel ridge regression, leaving out each group in turn: the squared error as a share
+    of guessing's, and the share of mistakes.
+    """
     points, targets = F.normalize(features.double()), F.one_hot(labels).double()
-    targets -= targets.mean(0)
+    targets -= (prior := targets.mean(0))
     kernel = (SHARPNESS * (points @ points.T - 1)).exp()
     inverse = torch.linalg.inv(kernel + RIDGE * torch.eye(len(kernel)))
     residuals = torch.linalg.solve(inverse * (groups == groups[:, None]), inverse @ targets)
-    return (residuals.square().sum() / targets.square().sum()).item()
+    is_wrong = (prior + targets - residuals).argmax(1) != labels
+    error = residuals.square().sum() / targets.square().sum()
+    return error.item(), is_wrong.double().mean().item()
 
 
 @torch.no_grad()
-def _error_with(context: FitContext, settings: Settings, split: Split, rows: Rows) -> float:
+def _error_with(
+    context: FitContext, settings: Settings, split: Split, rows: Rows
+) -> tuple[float, float]:
     plan = complete_encoder_settings(context.dataset, settings, split.train, context.runtime)
     loaders = replace(context, rows=rows, latest={}).loaders(plan, rows)
     views = [as_vectors(x.features(x.load(rows))) for x in loaders if x.view.pretrained_passes]
@@ -54,11 +61,14 @@ def harmless_shortcuts(context: FitContext, settings: Settings, split: Split) ->
         return {}
     rows, taken = _trial_rows(context, split.train, settings.seed), dict[str, object]()
     cheapest = settings.updated({shortcut.setting: shortcut.cheap for shortcut in shortcuts})
-    error = _error_with(context, cheapest, split, rows)
+    error, mistakes = _error_with(context, cheapest, split, rows)
     for title, setting, cheap, rival in shortcuts:
-        rival_error = _error_with(context, cheapest.updated({setting: rival}), split, rows)
+        costlier = cheapest.updated({setting: rival})
         # A trial in which little was learned has shown nothing.
-        if error <= (1 + ALLOWED_LOSS) * rival_error and error < MAX_ERROR:
+        if error < MAX_ERROR and (
+            mistakes <= ALLOWED_MISTAKES
+            or error - _error_with(context, costlier, split, rows)[0] <= ALLOWED_RISE
+        ):
             taken[setting] = cheap
         outcome = "no loss, so that is used" if setting in taken else "a possible loss"
         context.progress.status(f"A trial on {len(rows)} training samples of {title}: {outcome}.")
