@@ -3,6 +3,7 @@
 test_devices.py runs this as a script, with a folder to work in.
 """
 
+import pickle
 import sys
 from pathlib import Path
 from unittest.mock import patch
@@ -54,6 +55,8 @@ def check(folder, make, settings):
     for device in (pretend_device.NAME, "cpu"):
         found = vf.load(folder / "resumed", device).predict_proba(data)
         np.testing.assert_allclose(found, whole.predict_proba(data), atol=1e-4)
+    assert pretend_device.NAME.encode() not in pickle.dumps(whole)
+    whole.predict_frame(data, contributions=True)
     return {view.kind for view in whole.classifier.views}
 
 
@@ -61,5 +64,7 @@ if __name__ == "__main__":
     pretend_device.install()
     with pytest.raises(RuntimeError, match="one device"):
         torch.ones(2, device=pretend_device.NAME) + torch.ones(2)
+    labels = torch.arange(12, device=pretend_device.NAME) % 2
+    assert sorted(next(iter(vf.BalancedBatchSampler(labels, 12)))) == list(range(12))
     kinds = [check(Path(sys.argv[1], name), *case) for name, case in CASES.items()]
     assert set.union(*kinds) == set(KINDS) - {"meaning"}  # its encoder needs a download

@@ -1,7 +1,9 @@
 """Interruptions, full disks, divergence and rival commands lose nothing."""
 
 import errno
+import os
 import signal
+import stat
 import subprocess
 import sys
 import time
@@ -28,7 +30,7 @@ def fail_at(monkeypatch, number, error):
     real, calls = storage.os.fsync, iter(range(1, 10**6))
 
     def fsync(descriptor):
-        if next(calls) == number:
+        if stat.S_ISREG(os.fstat(descriptor).st_mode) and next(calls) == number:
             raise error
         real(descriptor)
 

@@ -1,6 +1,5 @@
 """The command line: parsing and printing only. Heavy imports wait until a command runs."""
 
-import atexit
 import gc
 import io
 import os
@@ -44,7 +43,6 @@ def main() -> None:
     errors.on_command_line = True
     # Importing torch makes a million lasting objects, which the collector would walk many times.
     gc.set_threshold(COLLECT_AFTER)
-    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a redirected one may lack a name's letters
             stream.reconfigure(errors="backslashreplace")

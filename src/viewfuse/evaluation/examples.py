@@ -11,8 +11,8 @@ from torch import Tensor
 from viewfuse.data import Dataset, Rows
 from viewfuse.formats.image import data_url
 from viewfuse.inference import Classifier, feature_chunks, log_odds
-from viewfuse.runtime import Runtime
-from viewfuse.views import ViewLoader, in_chunks
+from viewfuse.runtime import Runtime, in_halves_if_needed
+from viewfuse.views import ViewLoader
 
 MAX_MAP_POINTS = 600
 MAX_SHOWN_VIEWS = 2
@@ -70,13 +70,15 @@ def _heat_map(
     sample = loader.raw(rows)[0]
     if (covered := loader.view.occlusions(sample)) is None:
         return None
-    ((_, features),), logits = feature_chunks(model, loaders, [rows], runtime), []
+    ((_, features),) = feature_chunks(model, loaders, [rows], runtime)
     predicted = model.classify(features).logits.argmax(1)
-    for chunk in in_chunks(np.arange(len(covered)), model.views, large=False):
-        views = [x.expand(len(chunk), *x.shape[1:]) for x in features]
-        views[view] = loader.features(covered[chunk]).to(model.dtype)
-        logits.append(model.classify(views).logits)
-    scores = log_odds(torch.cat(logits), predicted.expand(len(covered))).cpu()
+
+    def score(batch: Tensor) -> Tensor:
+        views = [x.expand(len(batch), *x.shape[1:]) for x in features]
+        views[view] = loader.features(batch).to(model.dtype)
+        return log_odds(model.classify(views).logits, predicted.expand(len(batch)))
+
+    scores = in_halves_if_needed(score, covered).cpu()
     return data_url(loader.view.heat_map(sample, scores[0] - scores[1:]))
 
 

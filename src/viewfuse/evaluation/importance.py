@@ -17,7 +17,7 @@ from torch import Tensor
 from viewfuse.data import Rows
 from viewfuse.evaluation.directions import directions
 from viewfuse.inference import Classifier, log_odds, map_samples
-from viewfuse.runtime import Runtime
+from viewfuse.runtime import Runtime, in_halves_if_needed
 from viewfuse.views import View, ViewLoader, in_chunks
 
 MIN_ROWS, MAX_ROWS, MAX_CELLS = 100, 1000, 8_000_000
@@ -55,11 +55,14 @@ def _partners(features: list[Tensor], whole: Container[int] = ()) -> list[Tensor
 
 def _margins(model: Classifier, features: list[Tensor], targets: Tensor) -> Tensor:
     """The true class's log-odds."""
-    device, margins = model.temperature.device, []
-    for chunk in in_chunks(np.arange(len(targets)), model.views, large=False):
-        logits = model.classify([x[chunk].to(device) for x in features]).logits
-        margins.append(log_odds(logits.cpu(), targets[chunk]))
-    return torch.cat(margins)
+    device = model.temperature.device
+
+    def of(rows: Tensor) -> Tensor:
+        logits = model.classify([x[rows].to(device) for x in features]).logits
+        return log_odds(logits.cpu(), targets[rows])
+
+    chunks = in_chunks(np.arange(len(targets)), model.views, large=False)
+    return torch.cat([in_halves_if_needed(of, torch.from_numpy(chunk)) for chunk in chunks])
 
 
 def _harm(margins: Tensor, falls: Tensor) -> Tensor:

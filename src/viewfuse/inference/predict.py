@@ -60,17 +60,21 @@ def feature_chunks(
         yield rows, [features_of(*pair, int(rows[0])).to(model.dtype) for pair in pairs]
 
 
-@torch.no_grad()
-def _computed(compute: Compute, rows: Rows, features: list[Tensor]) -> list[Tensor]:
-    """In halves, if the device lacks the memory."""
+def in_pieces_if_needed[T](
+    compute: Callable[[Rows, list[Tensor]], T], rows: Rows, features: list[Tensor]
+) -> list[tuple[Rows, T]]:
+    """The rows with their result, in halves or smaller pieces if the device lacks the memory."""
     try:
-        return [part.cpu() for part in compute(rows, features)]
+        with torch.no_grad():
+            return [(rows, compute(rows, features))]
     except RuntimeError as error:
         if len(rows) == 1 or not is_out_of_memory(error):
             raise
-    halves = slice(len(rows) // 2), slice(len(rows) // 2, None)
-    parts = [_computed(compute, rows[half], [x[half] for x in features]) for half in halves]
-    return list(map(torch.cat, zip(*parts, strict=True)))
+    return [
+        piece
+        for half in (slice(len(rows) // 2), slice(len(rows) // 2, None))
+        for piece in in_pieces_if_needed(compute, rows[half], [x[half] for x in features])
+    ]
 
 
 def map_samples(
@@ -90,7 +94,8 @@ def map_samples(
     local_chunks, results = chunks[runtime.rank :: processes], []
     with (progress or Progress()).task("Classifying", sum(map(len, local_chunks))) as advance:
         for chunk, features in feature_chunks(model, loaders, local_chunks, runtime, corruption):
-            results.append(_computed(compute, chunk, features))
+            pieces = [result for _, result in in_pieces_if_needed(compute, chunk, features)]
+            results.append([torch.cat(parts).cpu() for parts in zip(*pieces, strict=True)])
             advance(len(chunk))
     by_process = runtime.gather(results)
     ordered = [by_process[i % processes][i // processes] for i in range(len(chunks))]

@@ -74,7 +74,18 @@ def create(name: str, size: int, weights: Weights, blueprint: str | None = None)
     if not weights.pretrained:
         return timm.create_model(architecture, **options)
     with _fetching(name):
-        return timm.create_model(architecture if weights.file else name, **options)
+        if not weights.file:
+            return timm.create_model(name, **options)
+        # timm passes over a file's tensors that it does not know, and leaves random ones.
+        with torch.random.fork_rng(devices=[]):
+            blank = timm.create_model(architecture, **options | {"pretrained": False})
+        model = timm.create_model(architecture, **options)
+        pairs = zip(model.parameters(), blank.parameters(), strict=True)
+        if 2 * sum(x.numel() for x, y in pairs if x.equal(y)) > sum(
+            map(torch.numel, blank.parameters())
+        ):
+            raise ValueError(f"{weights.file} lacks most of its weights")
+        return model
 
 
 @cache

@@ -16,6 +16,7 @@ from viewfuse.errors import InputError, format_list, warn
 from viewfuse.inference import Calibration, contributions, feature_chunks, logits_alone
 from viewfuse.inference.calibration import groups_needed
 from viewfuse.inference.familiarity import Finding
+from viewfuse.inference.predict import in_pieces_if_needed
 from viewfuse.progress import Progress
 from viewfuse.runs.limits import present_views
 from viewfuse.views import ViewLoader, in_chunks
@@ -168,6 +169,7 @@ def prediction_tables(
     chunks = in_chunks(np.arange(len(dataset)), model.views, large=not runtime.on_cpu)
     with progress.task("Predicting", len(dataset)) as advance:
         for rows, features in feature_chunks(model, loaders, chunks, runtime):
-            yield pd.DataFrame(columns_of(rows, features), pd.Index(ids[rows], name="id"))
+            for part, columns in in_pieces_if_needed(columns_of, rows, features):
+                yield pd.DataFrame(columns, pd.Index(ids[part], name="id"))
             advance(len(rows))
     _note_unfamiliar(odd, len(dataset))
