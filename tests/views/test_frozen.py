@@ -98,7 +98,7 @@ def test_coarse_arithmetic_does_not_depend_on_the_batch(precision):
 
 
 @pytest.mark.pretrained
-def test_a_run_keeps_the_arithmetic_that_it_was_tested_with(tmp_path, monkeypatch):
+def test_a_run_keeps_the_arithmetic_that_it_was_tested_with(tmp_path, monkeypatch, cli):
     monkeypatch.setenv("VIEWFUSE_CACHE_GB", "0")
     data = samples.photos(tmp_path / "data", 30)
     settings = {"images.size": 56, "images.precision": "int8", "model.name": DEFAULT_PRETRAINED}
@@ -107,11 +107,16 @@ def test_a_run_keeps_the_arithmetic_that_it_was_tested_with(tmp_path, monkeypatc
     np.testing.assert_allclose(
         run.predict_proba(data / held_out.index[0])[0], held_out.iloc[0], atol=1e-5
     )
+    monkeypatch.delenv("VIEWFUSE_CACHE_GB")
+    vf.train(data, tmp_path / "again", settings, device="cpu")
+    with monkeypatch.context() as patch:
+        patch.setattr(TimmBackbone, "forward", None)  # all are cached
+        vf.load(tmp_path / "again").predict(data)
     exact = vf.load(tmp_path / "run", precision="float32").predict_proba(data)
     assert 1e-5 < np.abs(exact - run.predict_proba(data)).max() < 0.2
     import onnxruntime
 
-    export_onnx(run, tmp_path / "m.onnx")
+    cli("export", "run", "--out", "m.onnx")
     exported = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(None, run.inputs(data))[0]
     np.testing.assert_allclose(exported, exact, atol=1e-4)
 

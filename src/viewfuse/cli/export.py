@@ -19,7 +19,7 @@ def export(
     from viewfuse.runs import load
     from viewfuse.runs.export import export_onnx
 
-    trained = load(run, "cpu")
+    trained = load(run, "cpu", precision="float32")
     export_onnx(trained, out)
     table = [["Input", "Type and shape", "To do before the file"]]
     for view in trained.classifier.views:
@@ -27,9 +27,10 @@ def export(
         shape = ", ".join(["batch", *map(str, example.shape[1:])])
         table.append([view.input_name, f"{example.dtype} ({shape})", view.caller_steps])
     show(f"Wrote {out}. Its outputs are probabilities and features; its metadata has the classes.")
-    if any(not view.is_exact for view in trained.classifier.views):
+    own = trained.record.get("settings", {}).get("images", {}).get("precision")
+    if own in ("int8", "bfloat16"):
         show(
             "It computes in float32, as predict does with --precision float32. The run's own "
-            "arithmetic is coarser, so the two can differ on doubtful samples."
+            f"arithmetic is {own}, so the two can differ on doubtful samples."
         )
     show_table(table)

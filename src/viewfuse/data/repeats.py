@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from numpy.typing import NDArray
-from scipy.sparse.csgraph import connected_components
 
 from viewfuse.data.columns import Place, as_numbers, tabular_views
 from viewfuse.data.dataset import Dataset
@@ -35,6 +34,8 @@ def linked(count: int, codings: Sequence[Rows]) -> Rows:
         ends.append(np.stack([rows, rows[first][inverse]]))
     start, end = np.hstack(ends)
     graph = sp.coo_array((np.ones(len(start), dtype=bool), (start, end)), shape=(count, count))
+    from scipy.sparse.csgraph import connected_components  # slow to import
+
     return connected_components(graph, directed=False)[1].astype(np.intp)
 
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from viewfuse.errors import InputError
 from viewfuse.models import timm_models
 from viewfuse.models.image_preprocessing import PIXEL_MIDDLE, PIXEL_STEP
-from viewfuse.models.int8_transformer import Int8Transformer
+from viewfuse.models.int8_transformer import Int8Transformer, SavedTensors
 from viewfuse.models.timm_models import Weights
 from viewfuse.settings import EncoderPrecision
 
@@ -61,16 +61,22 @@ class TimmBackbone(nn.Module):
         precision: EncoderPrecision = "float32",
     ) -> None:
         super().__init__()
-        self.size, self.precision = size, precision
-        net: Any = timm_models.create(name, size, weights, blueprint)
+        self.name, self.size, self.precision = name, size, precision
+        needs_no_timm = weights.saved and precision == "int8"
+        net: Any = (
+            SavedTensors(name)
+            if needs_no_timm
+            else timm_models.create(name, size, weights, blueprint)
+        )
         self.net, self.width = net, net.head_hidden_size
         expected: Any = self.net.pretrained_cfg
         mean, std = (torch.tensor(expected[key]).view(-1, 1, 1) for key in ("mean", "std"))
         self.register_buffer("gain", PIXEL_STEP / 255 / std)
         self.register_buffer("offset", (PIXEL_MIDDLE / 255 - mean) / std)
 
-    def extra_repr(self) -> str:
-        return f"size={self.size}, precision={self.precision}"
+    def __repr__(self) -> str:
+        """With its tensors, this decides its features, and so keys their cache."""
+        return f"TimmBackbone({self.name}, {self.size}, {self.precision})"
 
     def _as_expected(self, images: Tensor) -> Tensor:
         images = images[:, :3]  # of depth, the normals

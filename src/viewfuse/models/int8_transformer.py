@@ -8,17 +8,41 @@ never depend on the others.
 import os
 import re
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 MODELS = re.compile(r"vit_(small|base|large)_patch14_dinov2(\.lvd142m)?")
+WIDTHS = {"small": 384, "base": 768, "large": 1024}
 HEAD_WIDTH, EPSILON = 64, 1e-6
 LARGEST_WEIGHT = 63  # with a full byte, AVX2's sums of pairs would overflow
 _CONTRIBUTED = {"DynamicQuantizeMatMul", "MultiHeadAttention", "Gelu"}
+
+
+class SavedTensors(nn.Module):
+    """Holds whatever is loaded into it. For a saved int8 run it stands for timm's model, whose
+    import would take longer than predicting some dozens of images.
+    """
+
+    pretrained_cfg: ClassVar = {"mean": (0.0,) * 3, "std": (1.0,) * 3}  # loaded too
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.head_hidden_size = WIDTHS[name.split("_")[1]]
+        self.register_load_state_dict_pre_hook(SavedTensors._make_room)
+
+    def _make_room(self, state: dict[str, Tensor], prefix: str, *_: object) -> None:
+        for key in (key for key in state if key.startswith(prefix)):
+            *parents, name = key.removeprefix(prefix).split(".")
+            module: nn.Module = self
+            for parent in parents:
+                if not hasattr(module, parent):
+                    module.add_module(parent, nn.Module())
+                module = module.get_submodule(parent)
+            module.register_buffer(name, state[key].clone())
 
 
 class _Graph:

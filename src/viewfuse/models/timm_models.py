@@ -22,6 +22,8 @@ class Weights(NamedTuple):
 
     pretrained: bool = False
     file: str | None = None
+    saved: bool = False
+    """Whether a run's are about to be loaded."""
 
 
 @contextmanager

@@ -180,7 +180,7 @@ def load(
             "Python, with viewfuse.load(run, encoders={...})."
         )
     with runtime.seeded():  # building draws random weights, which must not move the caller's state
-        preprocessors = [view.preprocessor(Weights()) for view in views]
+        preprocessors = [view.preprocessor(Weights(saved=True)) for view in views]
         examples = [view.blank_features(p) for view, p in zip(views, preprocessors, strict=True)]
         head = learner.build(views, examples, len(classes), encoders)
     classifier = Classifier(views, preprocessors, head, classes)

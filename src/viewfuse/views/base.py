@@ -214,11 +214,6 @@ class View(Section):
         return bool(self.column_count)
 
     @property
-    def is_exact(self) -> bool:
-        """Whether its arithmetic is float32, as that of an exported model is."""
-        return True
-
-    @property
     def encoder_mode(self) -> EncoderMode:
         return "none"
 

@@ -33,7 +33,7 @@ class FrozenEncoder(nn.Module):
     def _identity(self) -> bytes:
         """It is taken at the first use, when any saved weights have been loaded."""
         described = hashlib.sha256(repr(self.backbone).encode())
-        for tensor in self.backbone.state_dict().values():
+        for _, tensor in sorted(self.backbone.state_dict().items()):
             described.update(_bytes_of(tensor))
         return described.digest()
 

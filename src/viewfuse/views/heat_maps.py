@@ -12,12 +12,12 @@ FAINT_FALL = 0.5  # in log-odds; a map whose falls are all smaller is drawn pale
 
 
 def occlusions(image: Tensor) -> Tensor:
-    """The (height, width, channels) image, and a copy for each square, in its mean colour."""
+    """The (height, width, channels) image, and a copy for each square, in its median colour."""
     edges = np.linspace(0, len(image), CELLS + 1).round().astype(int)
     copies = image.repeat(1 + SQUARES**2, 1, 1, 1)
     for copy, (row, column) in zip(copies[1:], np.ndindex(SQUARES, SQUARES), strict=True):
         square = copy[edges[row] : edges[row + 2], edges[column] : edges[column + 2]]
-        square[:] = image.float().mean((0, 1)).to(image.dtype)
+        square[:] = image.flatten(0, 1).median(0).values
     return copies
 
 

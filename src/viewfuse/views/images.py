@@ -215,13 +215,16 @@ class Images(View):
         smoothing = Image.Resampling.NEAREST if small else Image.Resampling.LANCZOS
         return image.convert("RGB").resize((THUMBNAIL_SIDE * len(stack), THUMBNAIL_SIDE), smoothing)
 
+    def _most_telling(self, sample: Tensor) -> Tensor:
+        """The sample's image, or of a ring the one with the most contrast."""
+        return sample[sample.flatten(1).float().std(1).argmax()] if self.has_slots else sample
+
     def occlusions(self, sample: Tensor) -> Tensor:
-        """Of a ring, only the first image is used."""
-        covered = heat_maps.occlusions(sample[0] if self.has_slots else sample)
+        covered = heat_maps.occlusions(self._most_telling(sample))
         return covered[:, None] if self.has_slots else covered
 
     def heat_map(self, sample: Tensor, falls: Tensor) -> Image.Image:
-        image = self.thumbnail((sample[0] if self.has_slots else sample).numpy())
+        image = self.thumbnail(self._most_telling(sample).numpy())
         return heat_maps.beside_heat_map(image, falls)
 
     def outline(self, features: Tensor) -> Tensor:
@@ -233,10 +236,6 @@ class Images(View):
         roughness = F.adaptive_avg_pool2d(steps, 2).mul(20).log1p()
         parts = [F.adaptive_avg_pool2d(images, 4).flatten(1), 3 * roughness.flatten(1)]
         return torch.cat(parts, 1).unflatten(0, (len(features), -1))
-
-    @property
-    def is_exact(self) -> bool:
-        return self.precision == "float32"
 
     @property
     def encoder_mode(self) -> EncoderMode:

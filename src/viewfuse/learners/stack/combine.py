@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy.optimize import minimize
 from torch import Tensor
 
 from viewfuse.learners.stack.task import Task
@@ -30,6 +29,8 @@ class HeldOut(NamedTuple):
 
 def _minimize(loss: Callable[[], Tensor], weights: list[Tensor], free: list[Tensor]) -> None:
     """Change the tensors in place, by L-BFGS. The `weights` stay positive."""
+    from scipy.optimize import minimize  # slow to import, and prediction never needs it
+
     tensors = [*weights, *free]
     sizes = [tensor.numel() for tensor in tensors]
 
