@@ -24,6 +24,7 @@ NAMES = [
     "mixed_columns",
     "kinds",
     "limits",
+    "unseen",
     "corruptions",
 ]
 

@@ -19,6 +19,7 @@ from viewfuse.views import ViewLoader, in_chunks
 FOLDS, SMALL_DATA_FOLDS = 5, 10
 ENOUGH_HELD_OUT = 1000  # rows; each further fold costs a fit
 MAX_HELD_OUT = 5000
+SHARPENING_ROWS, MAX_SHARPENING = 64, 1.25
 CORRUPTED_ROWS, MAX_REPEATS = 1500, 4
 
 
@@ -87,11 +88,26 @@ def held_out_answers(
     return _joined(clean, task), _joined(corrupted, task) if corrupted else None
 
 
-def held_out_logits(combiner: Combiner, clean: HeldOut, task: Task) -> HeldOutLogits:
-    """The whole stack's. Where sampling the `task` favoured rare classes, that is undone."""
+def sharpening(fold: Panel, final: Panel, loaders: list[ViewLoader], task: Task) -> Tensor:
+    """(blocks, kinds, 1): how much larger the final experts' scores are than a fold's. Ridge
+    regression shrinks less on more rows. Shuffling each column gives rows that neither has seen.
+    """
+    views, rows = [x.view for x in loaders], task.rows[torch.randperm(len(task)).numpy()]
+    rows = in_chunks(rows[:SHARPENING_ROWS], views, large=False)[0]
+    features = [loader.features(loader.load(rows)) for loader in loaders]
+    shuffled = [x.gather(0, torch.rand(x.shape).argsort(0).to(x.device)) for x in features]
+    before, after = (panel(shuffled).scores.cpu().var(0).sum(2) + 1e-12 for panel in (fold, final))
+    return (after / before).sqrt().nan_to_num(1).clamp(1, MAX_SHARPENING)[..., None]
+
+
+def held_out_logits(
+    combiner: Combiner, clean: HeldOut, task: Task, sharpness: Tensor | float
+) -> HeldOutLogits:
+    """As the final stack would give them. Where sampling favoured rare classes, that is undone."""
     rows = clean.task.rows
     inflation = clean.task.weights / task.weights[np.searchsorted(task.rows, rows)]
     is_kept = torch.rand(len(rows)) < inflation / inflation.max()
     answers = Answers(*(part[is_kept] for part in clean.answers))
+    answers = answers._replace(scores=answers.scores * sharpness)
     alone = combiner.alone(answers)[:, tested_views(combiner.views)]
     return HeldOutLogits(rows[is_kept.numpy()], combiner(answers), alone)

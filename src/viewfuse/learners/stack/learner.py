@@ -16,7 +16,12 @@ from viewfuse.learners.network.plan import trains_encoders
 from viewfuse.learners.stack.algebra import one_thread
 from viewfuse.learners.stack.combine import HeldOut, fit_combiner
 from viewfuse.learners.stack.experts import Block, fit_blocks
-from viewfuse.learners.stack.held_out import held_out_answers, held_out_logits, make_task
+from viewfuse.learners.stack.held_out import (
+    held_out_answers,
+    held_out_logits,
+    make_task,
+    sharpening,
+)
 from viewfuse.learners.stack.network import train_networks
 from viewfuse.learners.stack.plan import complete_stack, stack_within
 from viewfuse.models.network import Network
@@ -148,7 +153,9 @@ class StackLearner(Learner):
             )
             fit_combiner(combiner, clean, corrupted)
             projection = _projection(combiner(clean.answers), clean.answers.components)
-            held_out = held_out_logits(combiner, clean, task) if is_held_out else None
+            final = panel.to(runtime.device)
+            sharpness = 1.0 if trained else sharpening(fold_panels[0], final, loaders, task)
+            held_out = held_out_logits(combiner, clean, task, sharpness) if is_held_out else None
         # Processes may round differently, so all take the first one's result.
         stack = runtime.on_main(lambda: Stack(panel.cpu(), combiner, projection))
         table = _expert_table(stack, clean, views)  # while the stack is on the CPU
