@@ -221,3 +221,45 @@ def test_the_positive_class_can_be_named(tmp_path):
     assert vf.load(tmp_path / "run").positive == "healthy"
     with pytest.raises(vf.InputError, match="ill is not one of healthy, sick"):
         vf.train(table(), tmp_path / "other", {"data.positive": "ill"})
+
+
+@pytest.mark.parametrize(
+    ("columns", "settings", "level"),
+    [
+        (
+            {"when": pd.date_range("2015", periods=600)},
+            {"data.split_by": "when"},
+            "better than guessing",
+        ),
+        ({"site": np.arange(600) % 4}, {"data.group": "site"}, "cannot tell"),
+    ],
+)
+def test_a_good_model_is_not_called_a_guess_for_want_of_groups(tmp_path, columns, settings, level):
+    run = vf.train(table(600, gap=3).assign(**columns), tmp_path, settings)
+    assert run.metrics["verdict"]["level"] == level and "Which features" in words_of(tmp_path)
+
+
+def test_guessing_goes_by_the_tests_own_prevalence(tmp_path):
+    data = table(600, gap=0.3)
+    is_test = (data.index >= 300) & ((data["label"] == "sick") | (data.index % 10 == 0))
+    is_train = (data.index < 300) & ((data["label"] != "sick") | (data.index % 2 == 0))
+    data = data.assign(split=np.where(is_test, "test", "train"))[is_test | is_train]
+    metrics = vf.train(data, tmp_path).metrics
+    assert metrics["baselines"]["majority"]["label"] == "sick"
+    assert metrics["verdict"]["level"] != "better than guessing"
+
+
+def test_two_lucky_positives_do_not_prove_a_ranking():
+    logits = torch.stack([torch.zeros(100), torch.arange(100.0) / 50], 1)
+    targets = torch.zeros(100).long().index_fill(0, torch.tensor([79, 80]), 1)
+    assert score(logits, targets, "ab", positive=1)["intervals"]["auc"][0] < 0.5
+
+
+def test_a_column_that_only_adjusts_another_and_a_telling_gap_are_important(tmp_path):
+    data, rng = table(600, gap=0), np.random.default_rng(1)
+    is_sick = data["label"] == "sick"
+    data["gene_0"] = 2 * data["gene_1"] + is_sick + rng.normal(0, 0.3, 600)
+    ranking = vf.train(data, tmp_path / "adjusts").importance
+    assert set(ranking["feature"][:2]) == {"gene_0", "gene_1"}
+    data["days"] = np.where(is_sick ^ (data.index % 20 == 0), rng.normal(50, 10, 600), np.nan)
+    assert "days" in set(vf.train(data, tmp_path / "gap").importance["feature"][:3])

@@ -174,3 +174,54 @@ def test_a_run_of_an_earlier_release_predicts_but_promises_nothing():
         assert run.predict_frame(data)["unfamiliar"].isna().all()
     with pytest.raises(vf.InputError, match="Train it again"):
         run.predict_frame(data, coverage=0.9)
+
+
+def test_a_view_left_empty_in_one_table_is_missing(tmp_path):
+    write_table(tmp_path / "d.csv")
+    run, table = (
+        vf.train(tmp_path / "d.csv", tmp_path / "r", {"folds": 0}),
+        pd.read_csv(tmp_path / "d.csv"),
+    )
+    lacking = table.drop(columns=table.filter(like="gene").columns)
+    found, expected = (
+        run.predict_frame(x, coverage=0.9) for x in (lacking.reindex_like(table), lacking)
+    )
+    pd.testing.assert_frame_equal(found, expected)
+    assert set(found["missing_views"]) == {"gene"}
+
+
+def test_promises_count_patients_and_not_their_rows():
+    views, y = assays(12)
+    rows = np.repeat(np.arange(12), 20)
+    views = {
+        name: x.to_numpy()[rows] + np.random.default_rng(0).normal(0, 0.2, (240, 8))
+        for name, x in views.items()
+    }
+    model = vf.MultiViewClassifier(0).fit(views, y[rows], groups=rows)
+    with pytest.raises(vf.InputError, match="19 held-out groups, and this run has 12"):
+        model.predict_frame(views, coverage=0.95)
+
+
+def test_a_sensitivity_holds_when_the_sick_lack_a_view_more_often():
+    def patients(count, seed):
+        views, y = assays(count, seed=seed)
+        lacks = np.random.default_rng(seed + 50).random(count) < np.where(y, 0.8, 0.2)
+        return views | {"gene": views["gene"].mask(pd.Series(lacks), axis=0)}, y, lacks
+
+    (views, y, lacks), rates = patients(3000, 9), []
+    for seed in range(4):
+        model = vf.MultiViewClassifier(0).fit(*patients(600, seed)[:2])
+        labels = model.predict_frame(views, sensitivity=0.9)["label"].to_numpy()
+        rates.append([labels[(y == 1) & side].mean() for side in (lacks, ~lacks)])
+    assert np.mean(rates, 0).min() > 0.86
+
+
+def test_no_command_writes_over_a_runs_own_tables(tmp_path, cli):
+    write_table("d.csv")
+    cli("train", "d.csv", "--out", "run", "--folds", 0)
+    own = {path.read_bytes() for path in tmp_path.glob("run/*.csv")}
+    cli("embed", "run", "d.csv", "--out", "run/predictions.csv")
+    cli("predict", "run", "d.csv", "--out", "run/importance.csv")
+    assert own < {path.read_bytes() for path in tmp_path.glob("run/*.csv")}
+    assert vf.load("run").importance is None
+    cli("embed", "run", "d.csv", "--out", "e.csv", "--neighbours", 0, error="from 1 to")
