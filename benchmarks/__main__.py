@@ -12,6 +12,7 @@ NAMES = [
     "regularizers",
     "lenet",
     "startup",
+    "commands",
     "meshes",
     "photos",
     "scale",

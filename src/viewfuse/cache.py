@@ -15,7 +15,15 @@ from viewfuse.storage import cache_path
 
 DEFAULT_GIGABYTES = 2.0
 KEPT_SHARE = 0.8  # of the limit, after making room
-DAMAGE = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB
+WAIT_SECONDS = 0.5  # another command's write takes milliseconds
+FAILURES = sqlite3.Error, UnicodeDecodeError  # an error's message may quote damaged bytes
+NOT_DAMAGE = {
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_LOCKED,
+    sqlite3.SQLITE_READONLY,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_CANTOPEN,
+}
 SCHEMA = """
 PRAGMA synchronous = OFF;
 PRAGMA auto_vacuum = FULL;
@@ -37,14 +45,23 @@ def _connected() -> Iterator[sqlite3.Connection]:
     path = cache_path("", "results", ".sqlite")
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with closing(sqlite3.connect(path)) as database:
+        with closing(sqlite3.connect(path, timeout=WAIT_SECONDS)) as database:
             database.executescript(SCHEMA)
             with database:
                 yield database
-    except sqlite3.DatabaseError as error:
-        if getattr(error, "sqlite_errorcode", None) in DAMAGE:
+    except FAILURES as error:
+        if (getattr(error, "sqlite_errorcode", None) or 0) & 0xFF not in NOT_DAMAGE:
             path.unlink(missing_ok=True)
         raise
+
+
+def _make_room(database: sqlite3.Connection, limit: float) -> None:
+    query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+    if (size := database.execute(query).fetchone()[0]) > limit:
+        (count,) = database.execute("SELECT count(*) FROM entries").fetchone()
+        oldest = "SELECT rowid FROM entries ORDER BY used LIMIT ?"
+        surplus = count - int(count * KEPT_SHARE * limit / size)
+        database.execute(f"DELETE FROM entries WHERE rowid IN ({oldest})", [surplus])
 
 
 def recall(keys: Sequence[str]) -> dict[str, bytes]:
@@ -52,7 +69,7 @@ def recall(keys: Sequence[str]) -> dict[str, bytes]:
     found: dict[str, bytes] = {}
     if _limit() <= 0:
         return found
-    with suppress(OSError, sqlite3.Error), _connected() as database:
+    with suppress(OSError, *FAILURES), _connected() as database:
         for key in keys:
             query = "SELECT checksum, CAST(value AS BLOB) FROM entries WHERE key = ?"
             checksum, value = database.execute(query, [key]).fetchone() or (None, None)
@@ -60,6 +77,7 @@ def recall(keys: Sequence[str]) -> dict[str, bytes]:
                 found[key] = value
         uses = [(time.time_ns(), key) for key in found]
         database.executemany("UPDATE entries SET used = ? WHERE key = ?", uses)
+        _make_room(database, _limit())
     return found
 
 
@@ -67,11 +85,6 @@ def store(values: Mapping[str, bytes]) -> None:
     if (limit := _limit()) <= 0:
         return
     rows = [(key, time.time_ns(), zlib.crc32(key.encode() + x), x) for key, x in values.items()]
-    with suppress(OSError, sqlite3.Error), _connected() as database:
+    with suppress(OSError, *FAILURES), _connected() as database:
         database.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)", rows)
-        query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
-        if (size := database.execute(query).fetchone()[0]) > limit:
-            (count,) = database.execute("SELECT count(*) FROM entries").fetchone()
-            oldest = "SELECT rowid FROM entries ORDER BY used LIMIT ?"
-            surplus = count - int(count * KEPT_SHARE * limit / size)
-            database.execute(f"DELETE FROM entries WHERE rowid IN ({oldest})", [surplus])
+        _make_room(database, limit)

@@ -10,6 +10,7 @@ from scipy.io import savemat
 import viewfuse as vf
 from viewfuse.formats import csv
 from viewfuse.formats.numbers import parse_number
+from viewfuse.loading import read
 
 RNG = np.random.default_rng(0)
 
@@ -306,3 +307,13 @@ def test_inspect_shows_each_columns_use_in_a_few_lines(tmp_path, cli):
     ):
         assert any(all(word in line for word in words) for line in lines)
     assert len(lines) < 20
+
+
+@pytest.mark.parametrize("corner", ["", "Units"])
+def test_a_row_of_units_under_the_titles_is_no_sample(tmp_path, corner):
+    rows = [f"P{n},{n}.5,{'<0.1' if n == 3 else n % 7},{'ab'[n % 2]}" for n in range(30)]
+    plain = read(samples.write(tmp_path / "a.csv", "\n".join(["id,IL6,TNF,label", *rows])))
+    lines = ["Plate export", "id,IL6,TNF,label", f"{corner},pg/mL,%,", *rows]
+    found = read(samples.write(tmp_path / "b.csv", "\n".join(lines)))
+    assert list(found.names) == list(plain.names) and "a row of units" in found.notes[0]
+    pd.testing.assert_frame_equal(*(next(iter(x.views.values())).values for x in (found, plain)))

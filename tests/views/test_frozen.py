@@ -143,9 +143,11 @@ def smooth_images(count, channels=3):
     return F.interpolate(torch.randn(count, channels, 5, 5) / 2, 32, mode="bicubic")
 
 
-def fitted_denoiser(images):
+def fitted_denoiser(images, labels=None):
     denoiser = Denoiser(images.shape[1])
-    denoiser.fit(lambda: iter([images]))
+    denoiser.fit(
+        lambda: iter([images]), torch.arange(len(images)) % 2 if labels is None else labels
+    )
     return denoiser
 
 
@@ -162,6 +164,24 @@ def test_noise_is_removed_and_clean_images_pass_unchanged(channels):
 def test_grain_that_the_training_images_have_is_kept():
     grainy = smooth_images(40) + 0.3 * torch.randn(40, 3, 32, 32)
     assert torch.equal(fitted_denoiser(grainy[:30])(grainy[30:]), grainy[30:])
+
+
+@pytest.mark.parametrize(("grainy", "new_level"), [(2, 0.15), (6, 0.4), (100, 0.4)])
+def test_grain_that_marks_a_class_is_kept_however_rare_or_strong(grainy, new_level):
+    images, labels = smooth_images(200), torch.arange(200) < grainy
+    images[labels] += 0.15 * torch.randn(grainy, 1, 32, 32)
+    new = smooth_images(3) + new_level * torch.randn(3, 1, 32, 32)
+    assert torch.equal(fitted_denoiser(images, labels)(new), new)
+
+
+def test_any_flipped_bit_in_the_caches_head_costs_only_time(tmp_path):
+    cache.store({"key": b"value"})
+    path = tmp_path / "viewfuse-cache/results.sqlite"
+    whole = path.read_bytes()
+    for place in [*range(100), *range(3850, 4096)]:
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 128]) + whole[place + 1 :])
+        cache.store({"other": b"more"})
+        assert cache.recall(["key"]) in ({}, {"key": b"value"})
 
 
 def test_the_denoisers_transform_is_the_cosine_transform():

@@ -75,7 +75,8 @@ def _show_findings(run: Run) -> None:
         show(f"The views' shares of the credit: {format_list(shares)}.")
     corrupted = metrics["robustness"]["damaged"]
     means = [f"{name} {fmean(by_view.values()):.1%}" for name, by_view in corrupted.items()]
-    show(f"With one view at a time {', '.join(means)}.")
+    subject = "one view at a time" if len(run.views) > 1 else "the input"
+    show(f"Accuracy with {subject} {', '.join(means)}.")
     if ranking is not None and (leaders := leading_features(ranking, run.classifier.views)):
         show(f"Most important: {', '.join(x['feature'] for x in leaders[:SHOWN_FEATURES])}.")
     if held_out is not None and (count := held_out["doubtful_label"].sum()):

@@ -129,7 +129,8 @@ class Dataset:
                 notes.append(f"No sample has the view {name}, so the other views decide.")
             elif not data.present.all():
                 ids = list(self.names[~data.present])
-                notes.append(f"{len(ids)} samples lack the view {name}: {format_list(ids, 3)}.")
+                who = f"{len(ids)} samples lack" if len(ids) > 1 else "1 sample lacks"
+                notes.append(f"{who} the view {name}: {format_list(ids, 3)}.")
         return notes
 
     def fingerprint(self) -> dict[str, str]:

@@ -22,10 +22,10 @@ def is_at_chance(predictions: Tensor, labels: Tensor) -> bool:
     return sum(recalls) <= 1 + STANDARD_ERRORS * standard_error
 
 
-def balanced_sample(rows: Rows, targets: Tensor) -> Rows:
+def balanced_sample(rows: Rows, targets: Tensor, count: int = MAX_SAMPLES) -> Rows:
     """An equal share of each class, since each one's recall counts alike."""
     shuffled = np.random.default_rng(0).permutation(rows)
     labels = targets[shuffled].numpy()
     classes = np.unique(labels)
-    share = -(-MAX_SAMPLES // len(classes))
+    share = -(-count // len(classes))
     return np.sort(np.concatenate([shuffled[labels == label][:share] for label in classes]))

@@ -25,7 +25,7 @@ from viewfuse.formats.dialect import (
     settle_decimal_mark,
     usual_decimal_mark,
 )
-from viewfuse.formats.header import Head, find_head, is_header, only_data
+from viewfuse.formats.header import Head, find_head, is_header, is_units, only_data
 from viewfuse.formats.numbers import MISSING_MARKS
 from viewfuse.formats.titles import distinct_titles, text_titles
 from viewfuse.settings import ReadSettings
@@ -72,6 +72,7 @@ class _Layout(NamedTuple):
     skipped_records: int
     titles: list[str]
     short_rows: bool
+    has_units: bool
 
 
 def _first_lines(source: TextSource, encoding: str) -> list[str]:
@@ -148,16 +149,25 @@ def _find_layout(
     """The layout, less its decimal mark, and each column's first cells."""
     separator = settings.separator or find_separator(lines, expected.dialect, expected.is_title)
     reader = csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=True)
-    head = find_head([[cell.strip() for cell in row] for row in reader], expected.is_title)
+    records = [[cell.strip() for cell in row] for row in reader]
+    head, second = find_head(records, expected.is_title), []
+    if head.body and records[head.start + 1] is head.body[0]:
+        second = head.body[0]
+    if has_units := settings.header is not False and is_units(second, head.body[1:]):
+        head = head._replace(body=head.body[1:])
     header = settings.header
-    if header is None:
+    if header is None and has_units:
+        header = True
+    elif header is None:
         header = is_header(head, expected.is_title, getattr(expected.dialect, "header", None))
     titles = _titles(head, header, expected)
     rows = (head.body if header else [head.first, *head.body])[: HEAD_CELLS // head.width + 2]
     columns = [[row[n] for row in rows if n < len(row)] for n in range(len(titles))]
     dialect = Dialect(separator=separator, decimal=None, encoding=encoding, header=header)
     short_rows = any(1 < len(row) < len(head.first) and head.first[-1] for row in head.body)
-    return _Layout(dialect, quoting, head.start + header, titles, short_rows), columns
+    return _Layout(
+        dialect, quoting, head.start + header + has_units, titles, short_rows, has_units
+    ), columns
 
 
 def _is_plain(first_cells: list[str]) -> bool:
@@ -201,9 +211,11 @@ def _read(
         with suppress(ValueError):  # unless it was a cell of several lines after all
             return _read(source, settings, expected, encoding, csv.QUOTE_NONE)
     cells, passed_over = only_data(table.set_axis(layout.titles, axis=1))
-    if skipped := layout.skipped_records - layout.dialect.header:
+    if skipped := layout.skipped_records - layout.dialect.header - layout.has_units:
         passed_over.insert(0, f"{skipped} rows above the table")
-    notes = [f"{path.name}: passed over {'; '.join(passed_over)}."] if passed_over else []
+    if layout.has_units:
+        passed_over.append("a row of units under the titles")
+    notes = [f"{path.name}: skipped {'; '.join(passed_over)}."] if passed_over else []
     if layout.short_rows:
         notes.append(f"{path.name}: some rows have too few cells; their last ones count as empty.")
     if encoding == "cp1252" and not settings.encoding:

@@ -61,6 +61,16 @@ def find_head(records: list[Record], is_title: Callable[[str], bool]) -> Head:
     return Head(number, first, [row for _, row in filled[start + 1 :]], width)
 
 
+def is_units(row: Record, below: list[Record]) -> bool:
+    """A row under the titles that names no sample, and has only words over columns of numbers."""
+    if not row or row[0].casefold() not in ("", "unit", "units"):
+        return False
+    filled = [n for n in range(1, min(len(row), CHECKED_COLUMNS)) if row[n] not in MISSING_MARKS]
+    columns = [[x[n] for x in below if n < len(x)] for n in filled]
+    are_numbers = all(2 * sum(map(is_number, cells)) > len(cells) for cells in columns)
+    return bool(filled) and are_numbers and not any(is_number(row[n]) for n in filled)
+
+
 def _is_footer(row: list[object]) -> bool:
     """A spreadsheet's totals, or a remark with nothing beside it."""
     first, *others = row

@@ -16,12 +16,14 @@ from torch import Tensor
 from viewfuse.data import Dataset, Rows, fold_numbers
 from viewfuse.views import ViewLoader, in_chunks
 
-FALSE_ALARMS = 0.005  # on new data, the rate comes out at about twice this
+FALSE_ALARMS, SUBTLE_FALSE_ALARMS = 0.005, 0.01
 MIN_ROWS, MAX_ROWS, MAX_CELLS = 200, 3000, 8_000_000
 MAX_DIRECTIONS, DIRECTION_CELLS, ROWS_PER_DIRECTION = 128, 150_000, 3
 SHRINKAGE = 0.02  # a variance that every direction is granted
-DEVIATIONS = 3.5  # a limit is at least this far above the median, as few rows show no tails
-MIN_DEVIATION, FEW_ROWS = 0.05, 10
+# A limit is at least some deviations above the median, and more where few rows show no tails. A
+# new class is never far out in pretrained features, so there one measure has a nearer limit.
+DEVIATIONS, SUBTLE_DEVIATIONS, FEW_ROWS, MIN_DEVIATION = 3.5, 2.0, 10, 0.05
+SUBTLE_MEASURE = 1
 USUAL_RANGE, MIN_SPREAD, ROUNDING = 6.0, 0.1, 1e-4  # of standardised features
 TAIL_ROWS, LONGEST_TAIL = 200, 10.0
 ODD_COLUMN = 0.5  # how far outside the training range a column is named, in tolerances
@@ -170,9 +172,13 @@ def _fit_view(loader: ViewLoader, rows: Rows, is_first: Tensor) -> tuple[ViewFam
     measured = torch.cat(measures)
     usual, high, highest = measured.quantile(torch.tensor([0.5, 0.95, 1 - FALSE_ALARMS]), 0)
     deviation = ((high - usual) / 1.645).clamp_min(MIN_DEVIATION)
-    limits = torch.maximum(
-        usual + DEVIATIONS * (1 + FEW_ROWS / len(rows)) * deviation, highest + MIN_DEVIATION
-    )
+    deviations = torch.full_like(usual, DEVIATIONS * (1 + FEW_ROWS / len(rows)))
+    limits = torch.maximum(usual + deviations * deviation, highest + MIN_DEVIATION)
+    if view.encoder_mode == "frozen" and len(rows) >= MIN_ROWS:
+        nearer = torch.maximum(
+            usual + SUBTLE_DEVIATIONS * deviation, measured.quantile(1 - SUBTLE_FALSE_ALARMS, 0)
+        )
+        limits[SUBTLE_MEASURE] = nearer[SUBTLE_MEASURE]
     fitted = ViewFamiliarity(summary, usual, limits)
     order = torch.cat([(~is_first).nonzero(), is_first.nonzero()])[:, 0]
     return fitted, fitted.scores(measured)[order.argsort()]
@@ -194,7 +200,9 @@ def fit_familiarity(
             fitted[number], scores = _fit_view(loader, rows[present], halves)
             worst[present] = np.maximum(worst[present], scores.numpy())
     # Each view and each measure adds false alarms, so the limits widen until the total is right.
-    widening = max(float(np.quantile(worst, 1 - FALSE_ALARMS, method="higher")), 1)
+    is_subtle = any(loader.view.encoder_mode == "frozen" for loader in loaders)
+    allowed = SUBTLE_FALSE_ALARMS if is_subtle else FALSE_ALARMS
+    widening = max(float(np.quantile(worst, 1 - allowed, method="higher")), 1)
     return {
         number: replace(view, limits=view.usual + widening * (view.limits - view.usual))
         for number, view in fitted.items()

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from viewfuse.checkpoints import CheckpointStore
 from viewfuse.data import Dataset, Rows
+from viewfuse.evaluation import balanced_sample
 from viewfuse.inference import Classifier
 from viewfuse.models.backbones import Weights
 from viewfuse.progress import Progress
@@ -20,7 +20,8 @@ from viewfuse.settings import Settings
 from viewfuse.storage import digest
 from viewfuse.views import Preprocessor, View, ViewLoader, fit_views, with_encoded_rows
 
-REPAIR_SAMPLES = 128  # enough to show what ordinary samples are like
+# Enough to show what ordinary samples of each class are like.
+REPAIR_ROWS_PER_CLASS, MIN_REPAIR_ROWS, MAX_REPAIR_ROWS = 12, 128, 1000
 Encoders = Mapping[str, nn.Module]
 """The user's own modules, by view."""
 Tracker = Callable[[dict[str, float], int], None]
@@ -88,8 +89,13 @@ class FitContext:
             preprocessor = view.preprocessor(first_weights(settings)).to(device).eval()
         loader = ViewLoader(view, preprocessor, data, raw, device)
         loader.fit(preprocessor.scale, rows, nn.Identity())
-        some = np.random.default_rng(0).permutation(rows[data.present[rows]])[:REPAIR_SAMPLES]
-        loader.fit(preprocessor.repair, np.sort(some), preprocessor.scale)
+        if hasattr(preprocessor.repair, "fit"):
+            count = min(
+                max(REPAIR_ROWS_PER_CLASS * len(self.dataset.classes), MIN_REPAIR_ROWS),
+                MAX_REPAIR_ROWS,
+            )
+            some = balanced_sample(rows[data.present[rows]], self.targets, count)
+            loader.fit(preprocessor.repair, some, preprocessor.scale, self.targets[some])
         loader.fit(preprocessor.encode, rows, preprocessor.scale)
         return with_encoded_rows(loader, self.rows, memory, self.runtime, self.progress)
 

@@ -111,12 +111,13 @@ def join_by_key(tables: Tables, keys: Keys, keep_order: bool) -> tuple[Tables, p
         cells = without_blank_rows(table).cells
         ids, written = key_values(cells[keys[name]]), texts(cells[keys[name]])
         if bad := list(written[ids.duplicated() | (ids == "")]):
-            problem = (
-                f"{keys[name] or 'id'} {bad[0]} appears twice" if bad[0] else "a row has no id"
-            )
+            problem = f"{keys[name] or 'id'} {bad[0]} appears twice"
+            fix = "Give each sample one row; pivot the table if it is long."
+            if not bad[0]:
+                start = format_list(cells[(ids == "").tolist()].iloc[0].dropna().tolist(), 3)
+                problem, fix = f"a row has no id ({start})", "Give it one, or delete the row."
             raise InputError(
-                f"{table.source}: {problem}, so its rows cannot be matched to the others'. Give "
-                "each sample one row; pivot the table if it is long."
+                f"{table.source}: {problem}, so its rows cannot be matched to the others'. {fix}"
             )
         indexed[name], spellings = (
             cells.set_axis(ids),

@@ -77,7 +77,7 @@ def without_blank_rows(table: RawTable) -> RawTable:
     is_blank = table.cells.isna().to_numpy().all(1)
     if not is_blank.any():
         return table
-    note = f"{Path(table.source).name}: passed over {is_blank.sum()} empty rows."
+    note = f"{Path(table.source).name}: skipped {is_blank.sum()} empty rows."
     return replace(
         table, cells=table.cells.iloc[np.flatnonzero(~is_blank)], notes=[*table.notes, note]
     )

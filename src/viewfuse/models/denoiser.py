@@ -15,7 +15,8 @@ from viewfuse.models.scaling import Chunks
 
 PATCH, THRESHOLD = 4, 3.0  # in pixels, and in deviations of the noise
 SAMPLED_ROWS = 24  # of an image, at least, to measure its noise
-MIN_FLOOR = 2 / PIXEL_STEP
+MIN_FLOOR, NEVER = 2 / PIXEL_STEP, 1e6
+MIN_CLASS_IMAGES = 5
 FLOOR_QUANTILE, FLOOR_MARGIN = 0.98, 1.2
 ROOT_MEAN = 0.8222  # of the square root of a standard normal's size
 
@@ -24,6 +25,10 @@ def _cosines(size: int) -> Tensor:
     """The orthonormal DCT-II matrix. Over colours, it gives brightness and two differences."""
     steps = torch.arange(size)
     return F.normalize(torch.cos(math.pi * steps[:, None] * (steps + 0.5) / size))
+
+
+def _is_grainier(noise: Tensor, others: Tensor) -> bool:
+    return bool((noise.quantile(0.1, 0) > others.quantile(0.9, 0).clamp_min(MIN_FLOOR)).any())
 
 
 class Denoiser(nn.Module):
@@ -54,9 +59,24 @@ class Denoiser(nn.Module):
         both = down[..., 2:] - 2 * down[..., 1:-1] + down[..., :-2]
         return (both.abs().sqrt().mean((2, 3)) / ROOT_MEAN).square() / 6
 
-    def fit(self, chunks: Chunks) -> None:
-        noise = torch.cat([self._noise(chunk.flatten(0, -4)) for chunk in chunks()])
-        self.floor.copy_((FLOOR_MARGIN * noise.quantile(FLOOR_QUANTILE, 0)).clamp_min(MIN_FLOOR))
+    def fit(self, chunks: Chunks, labels: Tensor) -> None:
+        """No class's own grain counts as noise, however rare the class. Where grain sets a class
+        apart, more of it may be the very thing to detect, so nothing is ever removed.
+        """
+        parts = [self._noise(x.flatten(0, -4)).view(len(x), -1, self.channels) for x in chunks()]
+        noise = torch.cat(parts).amax(1)
+        usual = noise.quantile(FLOOR_QUANTILE, 0)
+        for label in labels.unique():
+            own, others = noise[labels == label], noise[labels != label]
+            usual = usual.maximum(own.quantile(0.5, 0))
+            are_enough = min(len(own), len(others)) >= MIN_CLASS_IMAGES
+            if are_enough and (_is_grainier(own, others) or _is_grainier(others, own)):
+                usual = torch.full_like(usual, NEVER)
+        self.floor.copy_((FLOOR_MARGIN * usual).clamp_min(MIN_FLOOR))
+
+    @property
+    def is_off(self) -> bool:
+        return bool(self.floor.min() >= NEVER)
 
     def _excess(self, images: Tensor) -> Tensor:
         """The noise to remove. Noise in the colours is as strong in the brightness, where texture

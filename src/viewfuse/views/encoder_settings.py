@@ -17,7 +17,7 @@ from viewfuse.views.mesh import Mesh
 
 SMALL_IMAGE = 64  # px; up to here, a network from scratch can beat a pretrained one
 CPU_IMAGE_ALLOWANCE = 16_000  # of 112 px in float32: minutes on a laptop
-INT8_SPEEDUP = 2
+INT8_SPEEDUP, PATCH_SIDE = 2, 14
 MANY_PASSES = 500  # with fewer, exact features at the full size take only seconds
 MIN_FINE_TUNING_BYTES = 3.5e9
 MIN_TRIAL_SAMPLES, FEW_RENDERS = 150, 6
@@ -110,7 +110,8 @@ def _pass_count(dataset: Dataset, settings: Settings, rows: Rows) -> int:
 
 def _workable_side(names: set[str], side: int) -> int:
     """The nearest size from `side` up that all those backbones take."""
-    names = names - {DEFAULT_PRETRAINED}
+    if DEFAULT_PRETRAINED in names:  # it is known, which saves importing timm early
+        names, side = names - {DEFAULT_PRETRAINED}, max(side, PATCH_SIDE)
     if all(takes_size(name, side) for name in names):
         return side
     for larger in sorted({128, 160, 192, 224, 256, *map(own_size, names)}):

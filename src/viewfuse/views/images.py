@@ -189,6 +189,11 @@ class Images(View):
     def trainable_encoder(self, weights: Weights) -> nn.Module | None:
         return None if self.frozen else self._backbone(weights)
 
+    def notes_on_fit(self, preprocessor: Preprocessor) -> list[str]:
+        if isinstance(preprocessor.repair, Denoiser) and preprocessor.repair.is_off:
+            return [f"The classes differ in how grainy {self.name} is, so no noise is removed."]
+        return []
+
     def _some_items(self, data: ViewData) -> list[Any]:
         rows = np.flatnonzero(data.present)
         return [data.values[row] for row in rows[:: max(len(rows) // 100, 1)]]

@@ -65,7 +65,9 @@ class ViewLoader:
             encoded = self.encode(batch, corrupt, repair=warp is None)
         return self.view.augment(self.preprocessor.finish(encoded), warp)
 
-    def fit(self, step: nn.Module, rows: Rows, before: Callable[[Tensor], Tensor]) -> None:
+    def fit(
+        self, step: nn.Module, rows: Rows, before: Callable[[Tensor], Tensor], *labels: Tensor
+    ) -> None:
         """Fit one of the preprocessor's steps, whose input is `before` of the loaded batches."""
 
         def chunks() -> Iterator[Tensor]:
@@ -74,7 +76,7 @@ class ViewLoader:
 
         if (fit := getattr(step, "fit", None)) is not None:
             step.cpu()  # statistics need float64, which not every device has
-            fit(chunks)
+            fit(chunks, *labels)
             step.to(self.device)
 
     def thumbnail(self, row: int) -> Image.Image | None:

@@ -14,7 +14,7 @@ def _or_identity(step: nn.Module | None) -> nn.Module:
 
 class Preprocessor(nn.Module):
     """`scale`, `repair`, `encode` and `finish`, in that order. Each is fitted if it has a `fit`
-    method, and none sees a label.
+    method. Only `repair` sees labels, so that it never removes what marks a class.
 
     Corruptions apply after `scale`. `repair` undoes those that training samples do not have.
     `encode` may be slow, and a job then runs it once for each sample.

@@ -49,9 +49,12 @@ def checked(dataset: Dataset, settings: Settings) -> Dataset:
     if dataset.groups is not None and 2 * (loose := (dataset.groups == "").sum()) > len(dataset):
         notes.append(f"{loose} samples have no group, so they may fall on any side of a split.")
     if dataset.labels is not None and (blank := list(dataset.names[dataset.labels == ""])):
-        notes.append(
-            f"{len(blank)} samples have no label, and are not used: {format_list(blank, 3)}."
+        who = (
+            f"{len(blank)} samples have no label, and are"
+            if blank[1:]
+            else "1 sample has no label, and is"
         )
+        notes.append(f"{who} not used: {format_list(blank, 3)}.")
     return with_meanings(dataset.with_notes(*notes), settings)
 
 

@@ -49,7 +49,7 @@ class FeatureHashing(nn.Module):
         if self.layers == 1:
             return columns
         padded = F.pad(columns * self.signs, (0, self.padding))
-        return padded.unflatten(1, (self.layers, self.width)).sum(1)
+        return padded.reshape(-1, self.layers, self.width).sum(1)
 
 
 class ViewEmbedding(nn.Module):

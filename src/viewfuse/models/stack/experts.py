@@ -83,5 +83,5 @@ class TreeExpert(nn.Module):
         for _ in range(self.depth):
             goes_right = columns.gather(1, self.column[nodes]) > self.threshold[nodes]
             nodes = self.children_of[2 * nodes + goes_right]
-        leaves = self.value[nodes].unflatten(1, self.shape[:2])
+        leaves = self.value[nodes].reshape(-1, *self.shape[:2])  # unflatten traces a fixed batch
         return leaves.sum(1) @ self.output_classes
