@@ -12,7 +12,8 @@ from viewfuse.runs.export import export_onnx
 @pytest.mark.parametrize("views", [["a"], ["a", "b", "note", "seen"]])
 @pytest.mark.parametrize("learner", ["stack", "fusion", "every expert"])
 def test_a_table_model_takes_any_batch(tmp_path, monkeypatch, views, learner):
-    monkeypatch.setattr("viewfuse.models.stack.embedding.MAX_POINT_WIDTH", 4)
+    if "note" not in views:  # a vocabulary is never wide enough to be hashed
+        monkeypatch.setattr("viewfuse.models.stack.embedding.MAX_POINT_WIDTH", 4)
     monkeypatch.setattr("viewfuse.models.stack.panel.MAX_JOINT_WIDTH", 6)
     monkeypatch.setattr("viewfuse.models.stack.embedding.MAX_DIRECTIONS", 2)
     rng = np.random.default_rng(0)
