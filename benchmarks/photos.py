@@ -1,7 +1,7 @@
 """Training and predicting from image files, beside a plain script with the same backbone.
 
-The files are CIFAR-10 images, enlarged to a web photo's 640 x 480 and given some grain. The plain
-script reads them at 168 px. viewfuse is timed at the size that it chooses, and at that one too.
+The files are CIFAR-10 images, enlarged to a web photo's 640 x 480 and given some grain. Both
+read them at 168 px.
 """
 
 import json
@@ -28,23 +28,19 @@ with tempfile.TemporaryDirectory() as name:
         path.parent.mkdir(parents=True, exist_ok=True)
         large = Image.fromarray(cifar.views["image"].values[index]).resize((640, 480))
         Image.fromarray((large + grain).clip(0, 255).astype(np.uint8)).save(path, quality=90)
-    runs = {root / "default": [], root / "same size": ["--set", f"images.size={SIZE}"]}
-
-    def compare(job: str, plain: float, ours: list[float]) -> None:
-        row(job, plain, *(cell for seconds in ours for cell in (seconds, plain / seconds)))
-
-    row("Job", "plain script, s", "ours, s", "ratio", f"ours at {SIZE} px, s", "ratio")
-    ours = [viewfuse("train", files, "--out", run, *flags)[0] for run, flags in runs.items()]
-    theirs = python(script, "train", files, head, SIZE)
-    compare(f"train on {COUNT:,}", theirs[0], ours)
+    run = root / "run"
+    row("Job", "ours, s", "plain script, s", "ratio")
+    ours = viewfuse("train", files, "--out", run, "--set", f"images.size={SIZE}")[0]
+    theirs, _, said = python(script, "train", files, head, SIZE)
+    row(f"train on {COUNT:,}", ours, theirs, theirs / ours)
+    accuracy = json.loads((run / "metrics.json").read_text())["test"]["accuracy"]
+    row("accuracy", f"{accuracy:.1%}", re.search(r"accuracy (\S+%)", said)[1], "")
     for folder in (files, files / "test" / "cat"):
-        ours = [viewfuse("predict", run, folder, "--out", out, "--overwrite")[0] for run in runs]
-        plain = python(script, "predict", folder, head, SIZE)[0]
-        compare(f"predict {len(list(folder.rglob('*.jpg'))):,}", plain, ours)
-    scores = [json.loads((run / "metrics.json").read_text())["test"]["accuracy"] for run in runs]
-    row("accuracy", re.search(r"accuracy (\S+%)", theirs[2])[1], *(f"{x:.1%}" for x in scores))
+        ours = viewfuse("predict", run, folder, "--out", out, "--overwrite")[0]
+        theirs = python(script, "predict", folder, head, SIZE)[0]
+        row(f"predict {len(list(folder.rglob('*.jpg'))):,}", ours, theirs, theirs / ours)
 
-    predict, alone = ["predict", root / "default", "--probabilities", "--overwrite"], root / "1.csv"
+    predict, alone = ["predict", run, "--probabilities", "--overwrite"], root / "1.csv"
     for _ in range(2):
         seconds = viewfuse(*predict, files, "--out", out, cache=root / "cache")[0]
     row(f"predict {COUNT:,} again, s", seconds)

@@ -43,9 +43,8 @@ def pictures(paths: list[Path]) -> torch.Tensor:
 @torch.inference_mode()
 def features(root: Path) -> tuple[torch.Tensor, list[str]]:
     paths = sorted(root.rglob("*.off" if meshed else "*.jpg"))
-    loader = DataLoader(
-        paths, 1 if meshed else 32, collate_fn=pictures, num_workers=0 if meshed else 2
-    )
+    workers = {} if meshed else {"num_workers": 2, "multiprocessing_context": "fork"}
+    loader = DataLoader(paths, 1 if meshed else 32, collate_fn=pictures, **workers)
     rows = [net(batch).amax(0, keepdim=True) if meshed else net(batch) for batch in loader]
     return torch.cat(rows), [path.parent.name for path in paths]
 
