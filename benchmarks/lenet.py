@@ -37,7 +37,16 @@ def plain_loop(workers: int) -> float:
     model = lenet()
     optimizer = torch.optim.AdamW(model.parameters())
     for step, (x, y) in enumerate(
-        islice(DataLoader(Cifar(), 128, True, num_workers=workers), STEPS + 5)
+        islice(
+            DataLoader(
+                Cifar(),
+                128,
+                True,
+                num_workers=workers,
+                multiprocessing_context="fork" if workers else None,
+            ),
+            STEPS + 5,
+        )
     ):
         if step == 5:
             began = time.perf_counter()

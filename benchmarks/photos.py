@@ -1,7 +1,7 @@
 """Training and predicting from image files, beside a plain script with the same backbone.
 
-The files are CIFAR-10 images, enlarged to a web photo's 640 x 480 and given some grain. Both
-read them at 168 px.
+The files are CIFAR-10 images, enlarged to a web photo's 640 x 480 and given some grain. The plain
+script reads them at 168 px, and viewfuse at that size, at a smaller one, and at its default.
 """
 
 import json
@@ -28,19 +28,24 @@ with tempfile.TemporaryDirectory() as name:
         path.parent.mkdir(parents=True, exist_ok=True)
         large = Image.fromarray(cifar.views["image"].values[index]).resize((640, 480))
         Image.fromarray((large + grain).clip(0, 255).astype(np.uint8)).save(path, quality=90)
-    run = root / "run"
-    row("Job", "ours, s", "plain script, s", "ratio")
-    ours = viewfuse("train", files, "--out", run, "--set", f"images.size={SIZE}")[0]
-    theirs, _, said = python(script, "train", files, head, SIZE)
-    row(f"train on {COUNT:,}", ours, theirs, theirs / ours)
-    accuracy = json.loads((run / "metrics.json").read_text())["test"]["accuracy"]
-    row("accuracy", f"{accuracy:.1%}", re.search(r"accuracy (\S+%)", said)[1], "")
-    for folder in (files, files / "test" / "cat"):
-        ours = viewfuse("predict", run, folder, "--out", out, "--overwrite")[0]
-        theirs = python(script, "predict", folder, head, SIZE)[0]
-        row(f"predict {len(list(folder.rglob('*.jpg'))):,}", ours, theirs, theirs / ours)
+    runs = {root / f"{side} px": ["--set", f"images.size={side}"] for side in (SIZE, 112)}
+    runs[root / "default"] = []
 
-    predict, alone = ["predict", run, "--probabilities", "--overwrite"], root / "1.csv"
+    def compare(job: str, plain: float, ours: list[float]) -> None:
+        row(job, plain, *(f"{seconds:.1f} ({plain / seconds:.2f})" for seconds in ours))
+
+    row("Seconds (ratio)", "plain script", *(run.name for run in runs))
+    ours = [viewfuse("train", files, "--out", run, *flags)[0] for run, flags in runs.items()]
+    plain, _, said = python(script, "train", files, head, SIZE)
+    compare(f"train on {COUNT:,}", plain, ours)
+    scores = [json.loads((run / "metrics.json").read_text())["test"]["accuracy"] for run in runs]
+    row("accuracy", re.search(r"accuracy (\S+%)", said)[1], *(f"{x:.1%}" for x in scores))
+    for folder in (files, files / "test" / "cat"):
+        ours = [viewfuse("predict", run, folder, "--out", out, "--overwrite")[0] for run in runs]
+        plain = python(script, "predict", folder, head, SIZE)[0]
+        compare(f"predict {len(list(folder.rglob('*.jpg'))):,}", plain, ours)
+
+    predict, alone = ["predict", root / "112 px", "--probabilities", "--overwrite"], root / "1.csv"
     for _ in range(2):
         seconds = viewfuse(*predict, files, "--out", out, cache=root / "cache")[0]
     row(f"predict {COUNT:,} again, s", seconds)
