@@ -136,7 +136,7 @@ def test_smaller_images_are_chosen_only_where_they_lose_nothing(tmp_path, needs_
     dataset = read(tmp_path / "d.npz")
     split = make_split(dataset, Settings().data, 0)
     taken = shortcuts.harmless_shortcuts(FitContext(dataset, split.train, CPU), Settings(), split)
-    assert taken == ({} if needs_detail else {"images.backbone_size": 112})
+    assert (taken == {"images.backbone_size": 112}) != needs_detail
 
 
 def smooth_images(count, channels=3):

@@ -1,6 +1,7 @@
 """Choose the encoders that views need, and the size of their inputs, for the data and machine."""
 
 from collections.abc import Collection
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -165,7 +166,9 @@ def encoder_candidates(dataset: Dataset, settings: Settings, rows: Rows) -> list
 def encoder_shortcuts(
     dataset: Dataset, settings: Settings, rows: Rows, runtime: Runtime
 ) -> list[Shortcut]:
-    """Those that the settings leave open, where the default encoder has a long job on a CPU."""
+    """Those that the settings leave open, where the default encoder has a long job on a CPU.
+    Of several for one setting, the cheapest comes first.
+    """
     model, images = settings.model, settings.images
     is_default = model.name in ("auto", "fusion") and model.pretrained and not model.backbones
     if not (is_default and runtime.on_cpu and len(rows) >= MIN_TRIAL_SAMPLES) or model.finetune:
@@ -181,10 +184,12 @@ def encoder_shortcuts(
         shortcuts.append(Shortcut(title, "mesh.views", FEW_RENDERS, usual))
         fewer = settings.updated({"mesh.views": FEW_RENDERS})
         plan = complete_encoder_settings(dataset, fewer, rows, runtime)
-    _, medium, small, *_ = _backbone_sizes(plan)
     is_open = not (images.size or images.crop or images.backbone_size)
-    if is_open and (plan.images.backbone_size or 0) > small:
-        shortcuts.append(Shortcut(f"images of {small} px", "images.backbone_size", small, medium))
+    for cheap, rival in pairwise(reversed(_backbone_sizes(plan)[:3])):
+        if is_open and (plan.images.backbone_size or 0) >= rival:
+            shortcuts.append(
+                Shortcut(f"images of {cheap} px", "images.backbone_size", cheap, rival)
+            )
     return shortcuts
 
 

@@ -1,6 +1,7 @@
 """Spend less on a frozen encoder, wherever a trial on training rows shows no loss."""
 
 from dataclasses import replace
+from functools import cache
 
 import torch
 import torch.nn.functional as F
@@ -53,21 +54,27 @@ def _error_with(
 
 
 def harmless_shortcuts(context: FitContext, settings: Settings, split: Split) -> Overrides:
-    """Each is tried with all the others taken. The features of a trial are cached, so those that
+    """Each is tried with the other settings at their cheapest. The features of a trial are cached, so those that
     the training needs too cost nothing.
     """
     shortcuts = encoder_shortcuts(context.dataset, settings, split.train, context.runtime)
     if not shortcuts:
         return {}
     rows, taken = _trial_rows(context, split.train, settings.seed), dict[str, object]()
-    cheapest = settings.updated({shortcut.setting: shortcut.cheap for shortcut in shortcuts})
-    error, mistakes = _error_with(context, cheapest, split, rows)
+    cheapest = settings.updated({x.setting: x.cheap for x in reversed(shortcuts)})
+    tried = cache(lambda trial: _error_with(context, cheapest.updated(dict(trial)), split, rows))
+
+    def error_at(setting: str, value: int) -> tuple[float, float]:
+        is_cheapest = cheapest.updated({setting: value}) == cheapest
+        return tried(() if is_cheapest else ((setting, value),))
+
     for title, setting, cheap, rival in shortcuts:
-        costlier = cheapest.updated({setting: rival})
+        if setting in taken:
+            continue
+        error, mistakes = error_at(setting, cheap)
         # A trial in which little was learned has shown nothing.
         if error < MAX_ERROR and (
-            mistakes <= ALLOWED_MISTAKES
-            or error - _error_with(context, costlier, split, rows)[0] <= ALLOWED_RISE
+            mistakes <= ALLOWED_MISTAKES or error - error_at(setting, rival)[0] <= ALLOWED_RISE
         ):
             taken[setting] = cheap
         outcome = "no loss, so that is used" if setting in taken else "a possible loss"
