@@ -54,8 +54,8 @@ def _error_with(
 
 
 def harmless_shortcuts(context: FitContext, settings: Settings, split: Split) -> Overrides:
-    """Each is tried with the other settings at their cheapest. The features of a trial are cached, so those that
-    the training needs too cost nothing.
+    """Each is tried with the other settings at their cheapest. The features of a trial are
+    cached, so those that the training needs too cost nothing.
     """
     shortcuts = encoder_shortcuts(context.dataset, settings, split.train, context.runtime)
     if not shortcuts:
