@@ -14,7 +14,12 @@ from torch import nn
 from viewfuse.errors import InputError
 
 HUB = "hf-hub:", "hf_hub:"
-OFFLINE_ERRORS = {"LocalEntryNotFoundError", "OfflineModeIsEnabled", "ConnectError"}
+OFFLINE_ERRORS = {
+    "LocalEntryNotFoundError",
+    "OfflineModeIsEnabled",
+    "ConnectError",
+    "ConnectionError",
+}
 
 
 class Weights(NamedTuple):
