@@ -68,7 +68,7 @@ def test_inspect_finds_duplicates_across_splits(tmp_path, cli):
 
 def test_offline_names_the_choices(tmp_path, cli, monkeypatch):
     monkeypatch.setattr(
-        "timm.create_model", lambda *_, **__: (_ for _ in ()).throw(OSError("offline"))
+        "timm.create_model", lambda *_, **__: (_ for _ in ()).throw(ConnectionError("offline"))
     )
     cli(
         "train",

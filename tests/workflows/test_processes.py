@@ -29,7 +29,7 @@ def test_two_processes_train_and_evaluate_like_one(tmp_path, make, settings):
     data, out = make(tmp_path / "data"), tmp_path / "two"
     sets = [part for key, value in settings.items() for part in ("--set", f"{key}={value}")]
     printed = torchrun("-m", "viewfuse", "train", data, "--out", out, *sets)
-    assert printed.count("Test accuracy") == 1
+    assert printed.count("The model is right") == 1
     one, two = vf.train(data, tmp_path / "one", settings, device="cpu"), vf.load(out, "cpu")
     assert two.metrics["test"]["samples"] == one.metrics["test"]["samples"]
     assert two.metrics["test"]["accuracy"] == pytest.approx(
