@@ -78,6 +78,7 @@ class ReadSettings(Section):
     ignore: list[str] = []
     keep: list[str] = []
     types: dict[str, ColumnType] = {}
+    missing: list[str] = []
     exact_labels: bool = False
     views: dict[str, list[str]] = {}
     kinds: dict[str, str] = {}

@@ -317,3 +317,15 @@ def test_a_row_of_units_under_the_titles_is_no_sample(tmp_path, corner):
     found = read(samples.write(tmp_path / "b.csv", "\n".join(lines)))
     assert list(found.names) == list(plain.names) and "a row of units" in found.notes[0]
     pd.testing.assert_frame_equal(*(next(iter(x.views.values())).values for x in (found, plain)))
+
+
+def test_means_below_a_table_are_no_samples_and_more_words_can_mean_missing(tmp_path):
+    rows = [f"P{n},{n % 2 + n / 50},{'N.D.' if n == 3 else n % 7},{'ab'[n % 2]}" for n in range(40)]
+    lines = ["id,IL6,TNF,label", *rows, ",,,", "Mean,0.9,3.1,", "St. dev.,0.5,2,"]
+    data = samples.write(tmp_path / "d.csv", "\n".join(lines))
+    with pytest.raises(vf.InputError, match=r"N\.D\..*data\.missing"):
+        vf.train(data, tmp_path / "run")
+    vf.train(data, tmp_path / "run", {"data.missing": ["n.d."], "folds": 0})
+    found = vf.load(tmp_path / "run").predict_frame(data)
+    blank = samples.write(tmp_path / "b.csv", "\n".join(lines[:41]).replace("N.D.", ""))
+    pd.testing.assert_frame_equal(found, vf.load(tmp_path / "run").predict_frame(blank))

@@ -9,7 +9,7 @@ import viewfuse as vf
 from viewfuse.runs.export import export_onnx
 
 
-@pytest.mark.parametrize("views", [["a"], ["a", "b", "note", "seen"]])
+@pytest.mark.parametrize("views", [["a"], ["a", "b", "note", "seen", "motion"]])
 @pytest.mark.parametrize("learner", ["stack", "fusion", "every expert"])
 def test_a_table_model_takes_any_batch(tmp_path, monkeypatch, views, learner):
     if "note" not in views:  # a vocabulary is never wide enough to be hashed
@@ -22,6 +22,7 @@ def test_a_table_model_takes_any_batch(tmp_path, monkeypatch, views, learner):
         "b": pd.DataFrame({"x": 2e7 + rng.random(400), "site": rng.choice(["n", "s"], 400)}),
         "note": [f"seen on day {n % 9} by doctor number {n}" for n in range(400)],
         "seen": pd.Series(pd.date_range("2020", periods=400)),
+        "motion": rng.normal(size=(400, 2, 40)),
     }
     data, y = {name: data[name] for name in views}, (data["a"][:, :2] > 0.3).sum(1) == 1
     settings = {"model.learner": learner}

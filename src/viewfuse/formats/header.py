@@ -14,6 +14,7 @@ from viewfuse.formats.titles import text_titles
 Record = list[str]
 CHECKED_COLUMNS = 200  # of a wide table, these are enough to tell a header
 MIN_AXIS = 8  # so many rising numbers in a row are wavelengths or times, not chance
+_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|median|sd|std?\.? ?dev\.?):?", re.I)
 
 
 class Head(NamedTuple):
@@ -72,14 +73,14 @@ def is_units(row: Record, below: list[Record]) -> bool:
 
 
 def _is_footer(row: list[object]) -> bool:
-    """A spreadsheet's totals, or a remark with nothing beside it."""
+    """A spreadsheet's totals or means, or a remark with nothing beside it."""
     first, *others = row
     if not isinstance(first, str) or len(others) < 2:
         return False
     if all(cell != cell for cell in others):  # NaN
         return not re.fullmatch(r"[\w./-]+", first)
     has_text = any(isinstance(cell, str) and not is_number(cell) for cell in others)
-    return not has_text and bool(re.fullmatch(r"(grand )?totals?:?|sum", first, re.IGNORECASE))
+    return not has_text and bool(_SUMMARY.fullmatch(first))
 
 
 def only_data(cells: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:

@@ -109,8 +109,8 @@ def typed_column(
         number = cells.index[row] if cells.index.dtype.kind == "i" else row
         raise blame(
             f"holds numbers, but its data row {number + 1} holds {stray!r}. Make that a number, "
-            "or empty the cell, or delete the row if it is no sample. To train with the column as "
-            "categories, set data.types."
+            "or delete the row if it is no sample. If it means that there is no value, list it in "
+            "data.missing. To train with the column as categories, set data.types."
         )
     if not decimal and (doubtful := [w for w in filled if "," in w and is_ambiguous(w)]):
         raise blame(

@@ -118,6 +118,8 @@ def _typed(
 ) -> tuple[pd.Series, Column, bool]:
     """For a column of more than plain numbers: its values, its schema, and if it had limits."""
     cells, blame = table.cells[title], partial(_blame, table, title)
+    if marks := [mark.strip().casefold() for mark in request.settings.missing]:
+        cells = cells.mask(cells.astype(str).str.strip().str.casefold().isin(marks))
     usual_decimal = table.dialect.decimal if table.dialect else None
     decimal = saved.decimal if saved and saved.decimal else usual_decimal
     unit, is_frame = saved.unit if saved else None, table.dialect is None

@@ -72,7 +72,7 @@ def export_onnx(run: Run, path: Path) -> None:
     """One input per view, its raw batch; outputs `probabilities` and `features`."""
     model = run.classifier.cpu().eval()
     numbered = [f"input/{number}" for number in range(len(model.views))]
-    is_simple = not any(view.encoder_passes or view.caches_features for view in model.views)
+    is_simple = not any(view.encoder_passes for view in model.views)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         exported = (_traced if is_simple else _exported)(model, numbered)
     for node in exported.graph.node:
