@@ -59,6 +59,14 @@ def test_files_that_were_seen_need_no_pass_and_a_new_one_needs_one(tmp_path, fro
     assert sum(passes) == 32
 
 
+def test_a_few_photos_are_cross_validated_and_encoded_once(tmp_path, frozen, passes, monkeypatch):
+    monkeypatch.setenv("VIEWFUSE_CACHE_GB", "0")
+    run = vf.train(samples.photos(tmp_path / "data", 60), tmp_path / "run", frozen)
+    assert len(run.metrics["folds"]) == 5 and run.metrics["test"]["samples"] == 60
+    corruptions, heat_maps = 2 * 30, 6 * 17
+    assert sum(passes) <= 60 + corruptions + heat_maps
+
+
 def test_the_cache_keeps_to_its_size_and_drops_the_least_recently_used(tmp_path, monkeypatch):
     monkeypatch.setenv("VIEWFUSE_CACHE_GB", str(1 / 1024))
     for number in range(300):

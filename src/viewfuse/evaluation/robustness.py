@@ -22,6 +22,7 @@ from viewfuse.runtime import Runtime
 from viewfuse.views import View, ViewLoader
 
 MIN_ROWS, MAX_ROWS = 60, 2000
+MIN_PRETRAINED_ROWS = 30
 MAX_NUMBERS = 30_000_000
 PRETRAINED_SHARE = 40  # one sample in this many, or the test would rival the training's time
 
@@ -52,7 +53,7 @@ def _row_limit(dataset: Dataset, views: Sequence[View], encodes: bool) -> int:
     numbers = len(tested_views(len(views))) * sum(view.sample_cost for view in costly)
     limit = MAX_NUMBERS // max(numbers, 1)
     if any(view.pretrained_passes for view in costly):
-        limit = min(limit, len(dataset) // PRETRAINED_SHARE)
+        return max(min(limit, len(dataset) // PRETRAINED_SHARE, MAX_ROWS), MIN_PRETRAINED_ROWS)
     return min(max(limit, MIN_ROWS), MAX_ROWS)
 
 

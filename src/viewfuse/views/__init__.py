@@ -8,6 +8,7 @@ from viewfuse.views.encoder_settings import (
     complete_encoder_settings,
     encoder_candidates,
     encoder_shortcuts,
+    needs_encoder_trials,
 )
 from viewfuse.views.kinds import (
     KINDS,

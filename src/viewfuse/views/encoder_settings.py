@@ -193,6 +193,14 @@ def encoder_shortcuts(
     return shortcuts
 
 
+def needs_encoder_trials(
+    dataset: Dataset, settings: Settings, rows: Rows, runtime: Runtime
+) -> bool:
+    is_open = settings.model.name in ("auto", "fusion")
+    has_candidates = is_open and encoder_candidates(dataset, settings, rows)
+    return bool(has_candidates or encoder_shortcuts(dataset, settings, rows, runtime))
+
+
 def cheaper_encoders(request: Settings, plan: Settings) -> list[tuple[Overrides, float]]:
     """Ways to spend less on frozen encoders, best first, with costs relative to the plan's."""
     planned = plan.images.backbone_size

@@ -1,5 +1,6 @@
 """The one way to a learner, for `train`, the estimator, `compare` and `reproduce` alike."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from viewfuse.runs import Run
 from viewfuse.runs.limits import Limits
 from viewfuse.runs.overlap import fingerprints
 from viewfuse.settings import Settings
-from viewfuse.views import encoder_candidates, encoder_shortcuts
+from viewfuse.views import needs_encoder_trials
 
 
 def make_plan(
@@ -36,10 +37,8 @@ def plan_splits(
     """A plan for each split. Where trials choose the encoder, each fold runs its own, since one
     fold's validation rows are another's test.
     """
-    given = context.dataset, settings, splits[-1].train
-    if len(splits) == 1 or not (
-        encoder_candidates(*given) or encoder_shortcuts(*given, context.runtime)
-    ):
+    has_trials = partial(needs_encoder_trials, context.dataset, settings)
+    if len(splits) == 1 or not has_trials(splits[-1].train, context.runtime):
         return [make_plan(context, settings, splits[-1], budget, key)] * len(splits)
     return [make_plan(context, settings, x, budget, f"{key}{n}") for n, x in enumerate(splits)]
 

@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -47,8 +46,11 @@ class Findings(NamedTuple):
         return cls(*parts, Attributions(*attributions), column and BestColumn(*column), maps)
 
 
-def examine(context: FitContext, fitted: Fitted, rows: Rows, share: float = 1.0) -> Findings:
-    """The `rows` are that `share` of all test rows, so they get that share of the effort."""
+def examine(
+    context: FitContext, fitted: Fitted, rows: Rows, fold: int = 0, folds: int = 1
+) -> Findings:
+    """The `rows` are those of one `fold` of several, so they get their share of the effort."""
+    share, maps = 1 / folds, len(range(fold, HEAT_MAPS, folds))
     dataset, model, targets = context.dataset, fitted.classifier, context.targets
     runtime, loaders = context.runtime, fitted.loaders
 
@@ -60,7 +62,7 @@ def examine(context: FitContext, fitted: Fitted, rows: Rows, share: float = 1.0)
     logits, *alone = map_samples(classify, model, loaders, rows, runtime, progress=context.progress)
     logistic = Logistic.fit_on(context, fitted.settings, loaders, fitted.rows).classifier
     logistic_logits = predict(logistic, loaders, rows, runtime).logits
-    names, maps = [view.name for view in model.views], int(np.ceil(share * HEAT_MAPS))
+    names = [view.name for view in model.views]
     return Findings(
         Predicted(rows, *map(torch.Tensor.numpy, (logits, logistic_logits, *alone))),
         *probe(dataset, model, loaders, rows, runtime, share),

@@ -100,7 +100,7 @@ def run_training(
     budget, check_out = Budget(time.monotonic()), partial(check_destination, out, resume, overwrite)
     runtime.on_main(check_out)
     dataset, schema = open_dataset(data, settings, progress)
-    split, folds = choose_splits(dataset, settings, encoders or {})
+    split, folds = choose_splits(dataset, settings, runtime, encoders or {})
     request = {"settings": settings.model_dump(), "data": dataset.fingerprint()}
     checkpoints = CheckpointStore(out / FOLDER_NAME, runtime)
     with locked(out, runtime):
@@ -154,7 +154,7 @@ def _fit_and_test(
     def test_fold(number: int) -> Findings:
         context.progress.status(f"Fold {number + 1} of {len(folds)}.")
         fitted = fit(context, plans[number], folds[number], Stage(f"fold{number}"))
-        return examine(context, fitted, folds[number].test, 1 / len(folds))
+        return examine(context, fitted, folds[number].test, number, len(folds))
 
     description, run_once = _describe(context, plans[-1]), context.checkpoints.run_once
     context.progress.status(f"Training {description}")
