@@ -16,19 +16,19 @@ from PIL import Image
 from benchmarks.tools import PLAIN, data, python, row, viewfuse
 from viewfuse.loading.sources import read
 
-COUNT, SIZE = 1500, 168
+FIRST, COUNT, SIZE = 20_000, 1500, 168
 cifar, script = read(data("cifar-10-batches-bin")), PLAIN / "frozen_features.py"
 grain = np.random.default_rng(0).normal(0, 3, (480, 640, 3))
 
 with tempfile.TemporaryDirectory() as name:
     root = Path(name)
     files, head, out = root / "photos", root / "head.joblib", root / "p.csv"
-    for index in range(COUNT):
+    for index in range(FIRST, FIRST + COUNT):
         path = files / ("train" if index % 5 else "test") / cifar.labels[index] / f"{index}.jpg"
         path.parent.mkdir(parents=True, exist_ok=True)
         large = Image.fromarray(cifar.views["image"].values[index]).resize((640, 480))
         Image.fromarray((large + grain).clip(0, 255).astype(np.uint8)).save(path, quality=90)
-    runs = {root / f"{side} px": ["--set", f"images.size={side}"] for side in (SIZE, 112)}
+    runs = {root / f"{side} px": ["--set", f"images.size={side}"] for side in (SIZE, 140)}
     runs[root / "default"] = []
 
     def compare(job: str, plain: float, ours: list[float]) -> None:
@@ -45,7 +45,7 @@ with tempfile.TemporaryDirectory() as name:
         plain = python(script, "predict", folder, head, SIZE)[0]
         compare(f"predict {len(list(folder.rglob('*.jpg'))):,}", plain, ours)
 
-    predict, alone = ["predict", root / "112 px", "--probabilities", "--overwrite"], root / "1.csv"
+    predict, alone = ["predict", root / "140 px", "--probabilities", "--overwrite"], root / "1.csv"
     for _ in range(2):
         seconds = viewfuse(*predict, files, "--out", out, cache=root / "cache")[0]
     row(f"predict {COUNT:,} again, s", seconds)

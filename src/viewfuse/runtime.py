@@ -58,6 +58,11 @@ def fastest_precision(device: torch.device) -> TrainingPrecision:
     return "bfloat16" if is_fast else "float32"
 
 
+def is_exporting() -> bool:
+    """Then a module must take the same steps whatever its input holds."""
+    return torch.compiler.is_exporting() or torch.jit.is_tracing()
+
+
 def to_device(tensor: Tensor, device: torch.device) -> Tensor:
     """CUDA need not stop for a copy from pinned memory. On MPS that would corrupt the data."""
     if device.type == "cuda" and tensor.is_cpu:

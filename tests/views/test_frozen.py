@@ -110,6 +110,7 @@ def test_a_run_keeps_the_arithmetic_that_it_was_tested_with(tmp_path, monkeypatc
     monkeypatch.setenv("VIEWFUSE_CACHE_GB", "0")
     data = samples.photos(tmp_path / "data", 30)
     settings = {"images.size": 56, "images.precision": "int8", "model.name": DEFAULT_PRETRAINED}
+    settings["folds"] = 0
     held_out = vf.train(data, tmp_path / "run", settings, device="cpu").held_out.filter(like="p_")
     run = pickle.loads(pickle.dumps(vf.load(tmp_path / "run")))
     np.testing.assert_allclose(

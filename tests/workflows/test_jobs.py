@@ -47,6 +47,10 @@ def assert_onnx_agrees(run, data, path):
         inputs = run.inputs(dataset.take(rows))
         expected = run.predict_proba(dataset.take(rows))
         np.testing.assert_allclose(session.run(None, inputs)[0], expected, atol=1e-4)
+    if all(view.has_slots for view in run.classifier.views):  # any number of them will do
+        fewer = {name: batch[:, :1] for name, batch in inputs.items()}
+        expected = run.classifier(*map(torch.from_numpy, fewer.values()))[0].detach()
+        np.testing.assert_allclose(session.run(None, fewer)[0], expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("kind", KINDS)

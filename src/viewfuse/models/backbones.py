@@ -12,6 +12,7 @@ from viewfuse.models import timm_models
 from viewfuse.models.image_preprocessing import PIXEL_MIDDLE, PIXEL_STEP
 from viewfuse.models.int8_transformer import Int8Transformer, SavedTensors
 from viewfuse.models.timm_models import Weights
+from viewfuse.runtime import is_exporting
 from viewfuse.settings import EncoderPrecision
 
 SMALL_CNN = "cnn"
@@ -86,7 +87,7 @@ class TimmBackbone(nn.Module):
         return (images * self.gain + self.offset).contiguous(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor) -> Tensor:
-        if self.precision == "float32" or torch.compiler.is_exporting():
+        if self.precision == "float32" or is_exporting():
             return self.net(self._as_expected(images))
         singles = [self._as_expected(image.contiguous()[None]) for image in images]
         if self.precision == "bfloat16":

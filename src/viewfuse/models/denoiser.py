@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from viewfuse.models.image_preprocessing import PIXEL_STEP
 from viewfuse.models.scaling import Chunks
+from viewfuse.runtime import is_exporting
 
 PATCH, THRESHOLD = 4, 3.0  # in pixels, and in deviations of the noise
 SAMPLED_ROWS = 24  # of an image, at least, to measure its noise
@@ -109,7 +110,7 @@ class Denoiser(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         flat = images.flatten(0, -4)
-        if torch.compiler.is_exporting():
+        if is_exporting():
             return self._denoise(flat).reshape(images.shape)
         if not (noisy := self._excess(flat).any(1).nonzero()[:, 0].tolist()):
             return images

@@ -37,6 +37,8 @@ def _traced(model: Classifier, names: list[str]) -> Any:
     import onnx
 
     free = {name: {0: "batch"} for name in (*names, *OUTPUTS)}
+    for name, view in zip(names, model.views, strict=True):
+        free[name] |= {1: f"slots of {name}"} if view.has_slots else {}
     examples, file = tuple(view.example() for view in model.views), io.BytesIO()
     options: dict[str, Any] = {"input_names": names, "output_names": OUTPUTS, "dynamic_axes": free}
     torch.onnx.export(model, examples, file, dynamo=False, opset_version=OPSET, **options)  # type: ignore[arg-type]
@@ -72,7 +74,7 @@ def export_onnx(run: Run, path: Path) -> None:
     """One input per view, its raw batch; outputs `probabilities` and `features`."""
     model = run.classifier.cpu().eval()
     numbered = [f"input/{number}" for number in range(len(model.views))]
-    is_simple = not any(view.encoder_passes for view in model.views)
+    is_simple = all(view.is_traceable for view in model.views) and not run.user_encoders
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         exported = (_traced if is_simple else _exported)(model, numbered)
     for node in exported.graph.node:

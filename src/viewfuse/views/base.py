@@ -214,6 +214,11 @@ class View(Section):
         return bool(self.column_count)
 
     @property
+    def is_traceable(self) -> bool:
+        """Whether the quicker of the two ONNX exporters is known to get it right."""
+        return not self.encoder_passes
+
+    @property
     def encoder_mode(self) -> EncoderMode:
         return "none"
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from viewfuse import cache
 from viewfuse.models.backbones import output_width
-from viewfuse.runtime import in_halves_if_needed
+from viewfuse.runtime import in_halves_if_needed, is_exporting
 
 
 def _bytes_of(tensor: Tensor) -> memoryview:
@@ -59,8 +59,10 @@ class FrozenEncoder(nn.Module):
     def forward(self, items: Tensor) -> Tensor:
         flat = self.items_in(items)
         present = items.abs().amax(tuple(range(-self.item_ndim, 0))) > 0
-        if torch.compiler.is_exporting():
+        if is_exporting():
             features = self.backbone(flat).float()
         else:
             features = self._recall_or_encode(flat, present.flatten().tolist())
-        return torch.where(present[..., None], features.unflatten(0, present.shape), torch.nan)
+        return torch.where(
+            present[..., None], features.reshape(*present.shape, self.width), torch.nan
+        )

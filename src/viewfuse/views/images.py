@@ -20,7 +20,7 @@ from viewfuse.formats.image import (
     resized,
     upright_image,
 )
-from viewfuse.models.backbones import SMALL_CNN, SmallCNN, TimmBackbone, Weights
+from viewfuse.models.backbones import DEFAULT_PRETRAINED, SMALL_CNN, SmallCNN, TimmBackbone, Weights
 from viewfuse.models.denoiser import Denoiser
 from viewfuse.models.image_preprocessing import PIXEL_MIDDLE, PIXEL_STEP, PREPROCESSING
 from viewfuse.models.int8_transformer import MODELS as INT8_MODELS
@@ -241,6 +241,11 @@ class Images(View):
         roughness = F.adaptive_avg_pool2d(steps, 2).mul(20).log1p()
         parts = [F.adaptive_avg_pool2d(images, 4).flatten(1), 3 * roughness.flatten(1)]
         return torch.cat(parts, 1).unflatten(0, (len(features), -1))
+
+    @property
+    def is_traceable(self) -> bool:
+        is_shrunk = self.crop > (self.backbone_size or self.crop)  # which needs antialiasing
+        return self.backbone in (SMALL_CNN, DEFAULT_PRETRAINED) and not is_shrunk
 
     @property
     def encoder_mode(self) -> EncoderMode:

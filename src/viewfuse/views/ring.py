@@ -62,7 +62,7 @@ class Ring(Images):
         if self.frozen:
             return features
         images = super().augment(features.flatten(0, 1), warp and warp.repeat(features.shape[1]))
-        rings = images.unflatten(0, features.shape[:2])
+        rings = images.reshape(*features.shape[:2], *images.shape[1:])
         if warp is None or self.augmentation == "none":
             return rings
         # In a mirror, the camera goes round the other way.
