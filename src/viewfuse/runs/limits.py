@@ -10,7 +10,7 @@ from torch import Tensor
 
 from viewfuse.data import Rows, subject_codes
 from viewfuse.inference import Calibration, ViewFamiliarity, calibration_sample, fit_familiarity
-from viewfuse.inference.familiarity import Summary
+from viewfuse.inference.summary import Summary
 from viewfuse.learners import FitContext, Fitted
 from viewfuse.views import ViewLoader
 

@@ -3,9 +3,9 @@
 from viewfuse.views.augmentation import Warp
 from viewfuse.views.base import View
 from viewfuse.views.encoded import with_encoded_rows
-from viewfuse.views.encoder_settings import (
+from viewfuse.views.encoder_settings import complete_encoder_settings
+from viewfuse.views.encoder_trials import (
     cheaper_encoders,
-    complete_encoder_settings,
     encoder_candidates,
     encoder_shortcuts,
     needs_encoder_trials,

@@ -1,8 +1,7 @@
 """Choose the encoders that views need, and the size of their inputs, for the data and machine."""
 
 from collections.abc import Collection
-from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,33 +13,15 @@ from viewfuse.runtime import Runtime
 from viewfuse.settings import Overrides, Settings
 from viewfuse.views.images import Images
 from viewfuse.views.kinds import KINDS, fit_views
-from viewfuse.views.mesh import Mesh
 
 SMALL_IMAGE = 64  # px; up to here, a network from scratch can beat a pretrained one
 CPU_IMAGE_ALLOWANCE = 16_000  # of 112 px in float32: minutes on a laptop
 INT8_SPEEDUP, PATCH_SIDE = 2, 14
 MANY_PASSES = 500  # with fewer, exact features at the full size take only seconds
 MIN_FINE_TUNING_BYTES = 3.5e9
-MIN_TRIAL_SAMPLES, FEW_RENDERS = 150, 6
 
 
-class Shortcut(NamedTuple):
-    """A `cheap` value of a setting, to take if a trial shows it to be as good as the `rival`."""
-
-    title: str
-    setting: str
-    cheap: int
-    rival: int
-
-
-class EncoderCandidate(NamedTuple):
-    title: str
-    overrides: Overrides
-    trial_overrides: Overrides
-    """What makes a short trial of it cheaper."""
-
-
-def _native_sizes(dataset: Dataset, settings: Settings, rows: Rows) -> dict[str, int]:
+def native_sizes(dataset: Dataset, settings: Settings, rows: Rows) -> dict[str, int]:
     """Each image view's usual longer side."""
     sizes = {}
     for name in settings.data.only or dataset.views:
@@ -56,7 +37,7 @@ def _native_sizes(dataset: Dataset, settings: Settings, rows: Rows) -> dict[str,
     return sizes
 
 
-def _backbone_sizes(settings: Settings) -> tuple[int, ...]:
+def backbone_sizes(settings: Settings) -> tuple[int, ...]:
     patches_of_14 = DEFAULT_PRETRAINED in settings.model.backbones.values()
     return (224, 168, 112, 98, 84) if patches_of_14 else (224, 160, 128, 112, 96)
 
@@ -72,7 +53,7 @@ def complete_encoder_settings(
     """Fill in what the views need. `backbone` is for those that have none of their own: "auto",
     a name, or None where the learner reads pixels itself.
     """
-    sizes, model = _native_sizes(dataset, settings, rows), settings.model
+    sizes, model = native_sizes(dataset, settings, rows), settings.model
     asked_precision = settings.train.precision
     defaults = {"train.precision": runtime.precision, "images.flip": dataset.mirror_safe}
     settings = settings.with_defaults(defaults)
@@ -98,13 +79,13 @@ def complete_encoder_settings(
     if set(chosen.values()) == {SMALL_CNN}:
         largest = 224 if user_encoders else SMALL_IMAGE if on_cpu else 128
         return settings.with_defaults({"images.size": min(max(native, 16), largest)})
-    is_quantized = on_cpu and _pass_count(dataset, settings, rows) >= MANY_PASSES
+    is_quantized = on_cpu and pass_count(dataset, settings, rows) >= MANY_PASSES
     is_quantized &= asked_precision != "float32" and set(chosen.values()) == {DEFAULT_PRETRAINED}
     settings = settings.with_defaults({"images.precision": "int8" if is_quantized else "float32"})
     return settings.with_defaults(_pretrained_defaults(dataset, settings, rows, native, on_cpu))
 
 
-def _pass_count(dataset: Dataset, settings: Settings, rows: Rows) -> int:
+def pass_count(dataset: Dataset, settings: Settings, rows: Rows) -> int:
     views = fit_views(dataset, rows, settings.updated({"images.crop": None}))
     return len(dataset) * sum(view.pretrained_passes for view in views)
 
@@ -124,10 +105,10 @@ def _workable_side(names: set[str], side: int) -> int:
 def _pretrained_defaults(
     dataset: Dataset, settings: Settings, rows: Rows, native: int, on_cpu: bool
 ) -> Overrides:
-    image_count = _pass_count(dataset, settings, rows)
+    image_count = pass_count(dataset, settings, rows)
     names = set(settings.model.backbones.values()) - {SMALL_CNN}
     # The smallest sizes cost large images too much detail, so only a budget takes those there.
-    sizes = _backbone_sizes(settings)[: 4 if native <= SMALL_IMAGE else 3]
+    sizes = backbone_sizes(settings)[: 4 if native <= SMALL_IMAGE else 3]
     useful = [side for side in sizes if side <= max(4 * native, sizes[2])]
     if on_cpu:
         allowance = CPU_IMAGE_ALLOWANCE * (
@@ -149,62 +130,3 @@ def _pretrained_defaults(
         is_transformer = any(has_layer_norm(name, asked or side) for name in names)
         defaults["train.rate_factors"] = {"*net*": 0.005 if is_transformer else 0.1}
     return defaults
-
-
-def encoder_candidates(dataset: Dataset, settings: Settings, rows: Rows) -> list[EncoderCandidate]:
-    """The encoders between which only a trial on the data can decide, if there are any."""
-    sizes, model = _native_sizes(dataset, settings, rows), settings.model
-    if model.backbones or not model.pretrained or not sizes or max(sizes.values()) > SMALL_IMAGE:
-        return []
-    small = {"images.backbone_size": settings.images.backbone_size or 112, "model.finetune": False}
-    return [
-        EncoderCandidate("pretrained features", {}, small),
-        EncoderCandidate("a network from scratch", {"model.name": SMALL_CNN}, {}),
-    ]
-
-
-def encoder_shortcuts(
-    dataset: Dataset, settings: Settings, rows: Rows, runtime: Runtime
-) -> list[Shortcut]:
-    """Those that the settings leave open, where the default encoder has a long job on a CPU.
-    Of several for one setting, the cheapest comes first.
-    """
-    model, images = settings.model, settings.images
-    is_default = model.name in ("auto", "fusion") and model.pretrained and not model.backbones
-    if not (is_default and runtime.on_cpu and len(rows) >= MIN_TRIAL_SAMPLES) or model.finetune:
-        return []
-    if not _native_sizes(dataset, settings, rows):
-        return []
-    plan, shortcuts = complete_encoder_settings(dataset, settings, rows, runtime), []
-    if _pass_count(dataset, plan, rows) < MANY_PASSES:
-        return []
-    has_meshes = any(isinstance(view, Mesh) for view in fit_views(dataset, rows, plan))
-    if has_meshes and not settings.mesh.views:
-        usual, title = settings.mesh.view_count, f"only {FEW_RENDERS} views of a mesh"
-        shortcuts.append(Shortcut(title, "mesh.views", FEW_RENDERS, usual))
-        fewer = settings.updated({"mesh.views": FEW_RENDERS})
-        plan = complete_encoder_settings(dataset, fewer, rows, runtime)
-    is_open = not (images.size or images.crop or images.backbone_size)
-    for cheap, rival in pairwise(reversed(_backbone_sizes(plan)[:3])):
-        if is_open and (plan.images.backbone_size or 0) >= rival:
-            shortcuts.append(
-                Shortcut(f"images of {cheap} px", "images.backbone_size", cheap, rival)
-            )
-    return shortcuts
-
-
-def needs_encoder_trials(
-    dataset: Dataset, settings: Settings, rows: Rows, runtime: Runtime
-) -> bool:
-    is_open = settings.model.name in ("auto", "fusion")
-    has_candidates = is_open and encoder_candidates(dataset, settings, rows)
-    return bool(has_candidates or encoder_shortcuts(dataset, settings, rows, runtime))
-
-
-def cheaper_encoders(request: Settings, plan: Settings) -> list[tuple[Overrides, float]]:
-    """Ways to spend less on frozen encoders, best first, with costs relative to the plan's."""
-    planned = plan.images.backbone_size
-    if not planned or request.images.backbone_size or request.images.size:
-        return []
-    sizes = [side for side in _backbone_sizes(plan) if side <= planned] or [planned]
-    return [({"images.backbone_size": side}, (side / planned) ** 2) for side in sizes]
