@@ -43,7 +43,8 @@ class FrozenEncoder(nn.Module):
         return key.hexdigest()[:32]
 
     def _recall_or_encode(self, items: Tensor, present: list[bool]) -> Tensor:
-        keys = [self._key(x) if has else "" for x, has in zip(items.cpu(), present, strict=True)]
+        pairs = zip(items.contiguous().cpu(), present, strict=True)
+        keys = [self._key(item) if is_present else "" for item, is_present in pairs]
         known = cache.recall(keys) | {"": np.zeros(self.width, np.float32).tobytes()}
         if new := {key: place for place, key in enumerate(keys) if key not in known}:
             features = in_halves_if_needed(self.backbone, items[list(new.values())])
