@@ -22,7 +22,7 @@ from viewfuse.runtime import Runtime
 from viewfuse.views import View, ViewLoader
 
 MIN_ROWS, MAX_ROWS = 60, 2000
-MIN_PRETRAINED_ROWS = 30
+MIN_PRETRAINED_PASSES, MIN_PRETRAINED_ROWS = 30, 10
 MAX_NUMBERS = 30_000_000
 PRETRAINED_SHARE = 40  # one sample in this many, or the test would rival the training's time
 
@@ -52,8 +52,9 @@ def _row_limit(dataset: Dataset, views: Sequence[View], encodes: bool) -> int:
     costly = [view for view in views if encodes or not view.caches_features]
     numbers = len(tested_views(len(views))) * sum(view.sample_cost for view in costly)
     limit = MAX_NUMBERS // max(numbers, 1)
-    if any(view.pretrained_passes for view in costly):
-        return max(min(limit, len(dataset) // PRETRAINED_SHARE, MAX_ROWS), MIN_PRETRAINED_ROWS)
+    if passes := sum(view.pretrained_passes for view in costly):
+        fewest = max(MIN_PRETRAINED_PASSES // passes, MIN_PRETRAINED_ROWS)
+        return max(min(limit, len(dataset) // PRETRAINED_SHARE, MAX_ROWS), fewest)
     return min(max(limit, MIN_ROWS), MAX_ROWS)
 
 
