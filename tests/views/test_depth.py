@@ -4,9 +4,9 @@ import samples
 import torch
 
 from viewfuse import InputError
+from viewfuse.models.image_preprocessing import Pixels
 from viewfuse.views.augmentation import Warp
 from viewfuse.views.depth import Depth, read_depth, surface_normals
-from viewfuse.views.images import Pixels
 from viewfuse.views.photo import Photo
 
 CAMERA = (90.0, 110.0, 20.0, 35.0)

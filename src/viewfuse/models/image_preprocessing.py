@@ -1,4 +1,4 @@
-"""The papers' image preprocessing: a mean image, ZCA and local contrast normalisation."""
+"""Standardised pixels, and the papers' steps after that: a mean image, ZCA and local contrast."""
 
 import torch
 import torch.nn.functional as F
@@ -8,6 +8,18 @@ from viewfuse.models.scaling import Chunks
 
 PIXEL_MIDDLE, PIXEL_STEP = 127.5, 64.0
 """Standardised pixels are (value - PIXEL_MIDDLE) / PIXEL_STEP."""
+
+
+class Pixels(nn.Module):
+    """Bytes (..., height, width, channels) to standardised (..., channels, height, width).
+
+    A wholly black image is a missing one, and stays zero.
+    """
+
+    def forward(self, images: Tensor) -> Tensor:
+        values = images.float()
+        gain = (values.amax((-3, -2, -1), keepdim=True) > 0) / PIXEL_STEP
+        return values.sub_(PIXEL_MIDDLE).mul_(gain).transpose(-1, -2).transpose(-2, -3)
 
 
 def global_contrast(images: Tensor) -> Tensor:

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
 from viewfuse.errors import InputError, require_extra
+from viewfuse.runtime import is_exporting
 
 DEFAULT_SENTENCE_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MAX_TOKENS = 128
@@ -51,7 +51,7 @@ class SentenceEncoder(nn.Module):
                 self.net = models.from_config(described, **options).float()
 
     def forward(self, tokens: Tensor) -> Tensor:
-        if not torch.compiler.is_exporting():
+        if not is_exporting():
             tokens = tokens[:, : max(int(tokens.count_nonzero(1).max()), 1)]
         mask = (tokens > 0).long()
         states = self.net((tokens - 1).clamp_min(0), attention_mask=mask).last_hidden_state

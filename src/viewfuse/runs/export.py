@@ -38,7 +38,8 @@ def _traced(model: Classifier, names: list[str]) -> Any:
 
     free = {name: {0: "batch"} for name in (*names, *OUTPUTS)}
     for name, view in zip(names, model.views, strict=True):
-        free[name] |= {1: f"slots of {name}"} if view.has_slots else {}
+        if view.has_slots:
+            free[name][1] = f"slots of {name}"
     examples, file = tuple(view.example() for view in model.views), io.BytesIO()
     options: dict[str, Any] = {"input_names": names, "output_names": OUTPUTS, "dynamic_axes": free}
     torch.onnx.export(model, examples, file, dynamo=False, opset_version=OPSET, **options)  # type: ignore[arg-type]

@@ -1,8 +1,6 @@
 """A trained model, ready to predict."""
 
 import copy
-import os
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -13,30 +11,21 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from viewfuse.data import (
-    Dataset,
-    Rows,
-    Schema,
-    group_codes,
-    positive_class,
-    spelled_as,
-    with_column_views,
-)
+from viewfuse.data import Dataset, Rows, Schema, group_codes, positive_class, spelled_as
 from viewfuse.errors import InputError, format_list, warn
 from viewfuse.evaluation import score
 from viewfuse.inference import Classifier, Predictions, contributions, map_samples, predict
 from viewfuse.learners import Learner
-from viewfuse.loading import ReadRequest, Views, align_views, from_memory, read
 from viewfuse.ownership import HELD_OUT_PREDICTIONS, IMPORTANCE
 from viewfuse.progress import Progress
 from viewfuse.report.text import read_written_table
 from viewfuse.runs.limits import Limits
 from viewfuse.runs.neighbours import nearest_neighbours
+from viewfuse.runs.new_data import read_new_data
 from viewfuse.runs.overlap import Fingerprints, count_trained_on
 from viewfuse.runs.predictions import Wanted, prediction_tables
 from viewfuse.runtime import Runtime
-from viewfuse.settings import Overrides, ReadSettings, Settings
-from viewfuse.views import check_files, unpack_views, without_unreadable
+from viewfuse.settings import Overrides
 
 TEXT_COLUMNS = "id", "truth", "predicted", "group", "view", "feature", "direction"
 
@@ -269,48 +258,4 @@ class Run:
         """`data` as the model's views. `overrides` may change how files are read."""
         if isinstance(data, Dataset):
             return data
-        views, schema = self.classifier.views, self.schema
-        widths = {view.name: count for view in views if (count := view.column_count)}
-        settings, is_path = schema.settings, isinstance(data, str | os.PathLike)
-        if is_path:
-            saved = Settings().updated({"data": schema.settings.model_dump()})
-            settings = saved.updated(overrides or {}).data
-        request = ReadRequest(settings, False, schema, widths)
-        loaded = read(Path(data), request) if is_path else from_memory(self._by_name(data), request)
-        if loaded.unsorted_view and sum(bool(x.column_count and not x.titles) for x in views) > 1:
-            # A model trained on arrays knows no titles, so prefixes such as view1_ must tell.
-            loaded = with_column_views(loaded, ReadSettings())
-        dataset = align_views(unpack_views(loaded), views, schema.settings.kinds)
-        if getattr(settings, "skip_unreadable", False):
-            _, problems = check_files(dataset, views, progress or Progress())
-            dataset = without_unreadable(dataset, problems, skip=True)
-        may_be_unaware = is_path or isinstance(data, pd.DataFrame)  # None in a list is meant
-        warn(*dataset.notes, *(dataset.missing_view_notes() if may_be_unaware else []))
-        warn(*(note for view in views for note in view.notes_on_new(dataset.views[view.name])))
-        return dataset
-
-    def _is_whole_view(self, item: Any) -> bool:
-        """Rather than one sample, which a list of one could hold too."""
-        view = self.classifier.views[0]
-        if isinstance(item, list | pd.Series):
-            return view.takes_items
-        return isinstance(item, pd.DataFrame) or getattr(item, "ndim", 0) == view.example().ndim
-
-    def _by_name(self, data: Any) -> Mapping[str, Any]:
-        """The schema also names any view that training left out or regrouped."""
-        views = [view.name for view in self.classifier.views if view.source == view.name]
-        names, listed = self.schema.inputs or views, format_list(views, 12)
-        data = data.by_name if isinstance(data, Views) else data
-        if isinstance(data, Mapping):
-            known = {*names, *views, *self.schema.settings.kinds}
-            if unknown := [n for n in data if str(n) not in known and data[n] is not None]:
-                raise InputError(f"the model has no view {unknown[0]}; it has {listed}")
-            return data
-        if isinstance(data, pd.DataFrame):
-            return {views[0] if len(views) == 1 else "the data frame": data}
-        is_list = isinstance(data, Sequence) and len(data) in (len(names), len(views))
-        if is_list and (len(data) > 1 or self._is_whole_view(data[0])):
-            return dict(zip(names if len(data) == len(names) else views, data, strict=True))
-        if len(views) > 1:
-            raise InputError(f"give a dict or a list with the {len(views)} views {listed}")
-        return {views[0]: data}
+        return read_new_data(data, self.classifier.views, self.schema, overrides, progress)

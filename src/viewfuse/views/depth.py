@@ -22,7 +22,8 @@ from viewfuse.formats.image import (
 )
 from viewfuse.settings import Settings
 from viewfuse.views.augmentation import Warp
-from viewfuse.views.images import Bytes, Images, is_image_stack
+from viewfuse.views.image_stacks import is_image_stack
+from viewfuse.views.images import Bytes, Images
 
 Floats = NDArray[np.float32]
 LARGEST_WORKING_SIDE = 1024

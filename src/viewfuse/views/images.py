@@ -22,7 +22,7 @@ from viewfuse.formats.image import (
 )
 from viewfuse.models.backbones import DEFAULT_PRETRAINED, SMALL_CNN, SmallCNN, TimmBackbone, Weights
 from viewfuse.models.denoiser import Denoiser
-from viewfuse.models.image_preprocessing import PIXEL_MIDDLE, PIXEL_STEP, PREPROCESSING
+from viewfuse.models.image_preprocessing import PREPROCESSING, Pixels
 from viewfuse.models.int8_transformer import MODELS as INT8_MODELS
 from viewfuse.models.timm_models import blueprint_of
 from viewfuse.settings import EncoderPrecision, Settings, TrainSettings
@@ -30,13 +30,13 @@ from viewfuse.views import augmentation, heat_maps
 from viewfuse.views.augmentation import Warp
 from viewfuse.views.base import EncoderMode, View
 from viewfuse.views.decoding import Batches, DecodedBatches
+from viewfuse.views.image_stacks import channels_last
 from viewfuse.views.levels import Levels, fit_levels, to_bytes
 from viewfuse.views.preprocessor import Preprocessor
+from viewfuse.views.thumbnails import image_thumbnail
 
 Bytes = NDArray[np.uint8]
-MIN_SIDE = 8  # an array with a shorter axis is taken for features, not for images
 OCCLUDED_SHARE = 11 / 32  # of the width
-THUMBNAIL_SIDE, THUMBNAIL_SLOTS = 96, 4
 LEVEL_SAMPLES = 50
 
 
@@ -45,33 +45,10 @@ def _is_present(images: Tensor) -> Tensor:
     return images.abs().amax((-3, -2, -1), keepdim=True) > 0
 
 
-def _channels_last(stack: Any) -> Any:
-    if stack.ndim == 4 and stack.shape[1] in (1, 3) and stack.shape[3] not in (1, 3):
-        return stack.transpose(0, 2, 3, 1)
-    return stack[..., None] if stack.ndim == 3 else stack
-
-
-def is_image_stack(values: Any) -> bool:
-    shape: tuple[int, ...] = _channels_last(values).shape if isinstance(values, np.ndarray) else ()
-    return len(shape) == 4 and shape[3] in (1, 3) and min(shape[1:3]) >= MIN_SIDE
-
-
 def _precision(backbone: str | None, wanted: EncoderPrecision | None) -> EncoderPrecision:
     """Only DINOv2 has an int8 form."""
     lacks_it = wanted == "int8" and not INT8_MODELS.fullmatch(backbone or "")
     return "float32" if wanted is None or lacks_it else wanted
-
-
-class Pixels(nn.Module):
-    """Bytes (..., height, width, channels) to standardised (..., channels, height, width).
-
-    A wholly black image is a missing one, and stays zero.
-    """
-
-    def forward(self, images: Tensor) -> Tensor:
-        values = images.float()
-        gain = (values.amax((-3, -2, -1), keepdim=True) > 0) / PIXEL_STEP
-        return values.sub_(PIXEL_MIDDLE).mul_(gain).transpose(-1, -2).transpose(-2, -3)
 
 
 class Images(View):
@@ -104,7 +81,7 @@ class Images(View):
             return values
         if values.ndim < 3:
             raise InputError(f"view {name} must be a stack of images, but is {values.shape}")
-        return _channels_last(values)
+        return channels_last(values)
 
     @classmethod
     def fit(cls, name: str, data: ViewData, rows: Rows, settings: Settings) -> Self:
@@ -211,14 +188,7 @@ class Images(View):
         return f"{self.backbone}, {how}, at {self.backbone_size} px" if self.backbone else ""
 
     def thumbnail(self, sample: NDArray[Any]) -> Image.Image:
-        """The image, or a few of a ring's side by side. Depth shows its normals."""
-        stack = sample.reshape(-1, *sample.shape[-3:])
-        stack = stack[:: math.ceil(len(stack) / THUMBNAIL_SLOTS)]
-        strip = np.hstack(list(stack))
-        image = Image.fromarray(strip[..., 0] if self.channels == 1 else strip[..., :3].copy())
-        small = self.size < THUMBNAIL_SIDE
-        smoothing = Image.Resampling.NEAREST if small else Image.Resampling.LANCZOS
-        return image.convert("RGB").resize((THUMBNAIL_SIDE * len(stack), THUMBNAIL_SIDE), smoothing)
+        return image_thumbnail(sample)
 
     def _most_telling(self, sample: Tensor) -> Tensor:
         """The sample's image, or of a ring the one with the most contrast."""

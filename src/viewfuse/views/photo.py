@@ -11,7 +11,8 @@ from viewfuse.data import ViewData, item_digest
 from viewfuse.errors import InputError
 from viewfuse.formats.image import Plane, as_mode, deep_pixels, is_tiff, plane_count, upright_image
 from viewfuse.settings import Settings
-from viewfuse.views.images import Images, is_image_stack
+from viewfuse.views.image_stacks import is_image_stack
+from viewfuse.views.images import Images
 
 MAX_PLANES = 32
 JPEG_SUFFIXES = {".jpg", ".jpeg", ".jfif"}

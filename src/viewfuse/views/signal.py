@@ -14,8 +14,8 @@ from viewfuse.models.rocket import KERNELS, RandomConvolutions, StandardizeChann
 from viewfuse.models.scaling import Standardize
 from viewfuse.settings import Settings
 from viewfuse.views.base import View
-from viewfuse.views.images import THUMBNAIL_SIDE
 from viewfuse.views.preprocessor import Preprocessor
+from viewfuse.views.thumbnails import THUMBNAIL_SIDE
 
 MAX_STEPS = 2048
 SAMPLED_FILES = 200

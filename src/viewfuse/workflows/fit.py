@@ -1,6 +1,5 @@
 """The one way to a learner, for `train`, the estimator, `compare` and `reproduce` alike."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -37,8 +36,8 @@ def plan_splits(
     """A plan for each split. Where trials choose the encoder, each fold runs its own, since one
     fold's validation rows are another's test.
     """
-    has_trials = partial(needs_encoder_trials, context.dataset, settings)
-    if len(splits) == 1 or not has_trials(splits[-1].train, context.runtime):
+    dataset, rows = context.dataset, splits[-1].train
+    if len(splits) == 1 or not needs_encoder_trials(dataset, settings, rows, context.runtime):
         return [make_plan(context, settings, splits[-1], budget, key)] * len(splits)
     return [make_plan(context, settings, x, budget, f"{key}{n}") for n, x in enumerate(splits)]
 
